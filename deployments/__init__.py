@@ -1,0 +1,5 @@
+"""Where flows run: the Prefect server, and the client's connection to it."""
+
+from tasteflow import telemetry
+
+telemetry.switch_off()

@@ -1,0 +1,119 @@
+"""Connects a flow run to a Prefect server: the user's own, or else one embedded for the run."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+from uuid import UUID
+
+from tasteflow import progress, telemetry
+from tasteflow.deployments.server import start_server
+from tasteflow.errors import InputError
+from tasteflow.store.versions import Store
+
+_RECORDING_TIMEOUT = 30
+
+
+@contextmanager
+def prefect_session(store: Store) -> Iterator[None]:
+    from prefect.settings import get_current_settings
+
+    with ExitStack() as stack:
+        stack.enter_context(_settings(telemetry.PREFECT_SILENCE))
+        stack.enter_context(_quiet_console())
+        if get_current_settings().api.url:
+            _require_reachable()
+        else:
+            stack.enter_context(_embedded(store))
+        yield
+
+
+@contextmanager
+def _embedded(store: Store) -> Iterator[None]:
+    """Two servers must not share a SQLite file, so runs on one store take turns."""
+    with ExitStack() as stack:
+        with progress.step("starting Prefect"):
+            stack.enter_context(store.locked("server"))
+            server = stack.enter_context(start_server(store.prefect_home))
+            from tasteflow.tasks.stage import TASKS_STARTED
+
+            server.wait_until_ready()
+        stack.enter_context(
+            _settings({"PREFECT_API_URL": server.api_url, "PREFECT_API_AUTH_STRING": server.auth})
+        )
+        earlier = set(TASKS_STARTED)
+        try:
+            yield
+        finally:
+            _wait_for_records({run: count for run, count in TASKS_STARTED.items() if run not in earlier})
+
+
+@contextmanager
+def _settings(values: dict[str, str]) -> Iterator[None]:
+    """For this context alone. The user's profile is left as it is."""
+    from prefect import settings
+
+    with settings.temporary_settings({getattr(settings, name): value for name, value in values.items()}):
+        yield
+
+
+def _require_reachable() -> None:
+    from prefect import get_client
+
+    with get_client(sync_client=True) as client:
+        if error := client.api_healthcheck():
+            where = client.api_url.copy_with(userinfo=b"")
+            raise InputError(
+                f"Cannot reach the Prefect server at {where} ({type(error).__name__}). "
+                "Start it, or unset PREFECT_API_URL to run on an embedded one."
+            )
+
+
+def _wait_for_records(tasks_by_run: dict[str, int]) -> None:
+    """Task runs reach the database as events, some time after they end. A server stopped early loses them."""
+    from prefect import get_client
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    EventsWorker.drain_all(timeout=_RECORDING_TIMEOUT)
+    APILogWorker.drain_all(timeout=_RECORDING_TIMEOUT)
+    deadline = time.monotonic() + _RECORDING_TIMEOUT
+    with get_client(sync_client=True) as client:
+        for run, count in tasks_by_run.items():
+            finished: dict[str, Any] = {
+                "flow_runs": {"id": {"any_": [str(UUID(run))]}},
+                "task_runs": {"state": {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED", "CANCELLED"]}}},
+            }
+            while client.request("POST", "/task_runs/count", json=finished).json() < count:
+                if time.monotonic() > deadline:
+                    progress.note(
+                        "Prefect has not recorded every task of this run. The store is not affected."
+                    )
+                    return
+                time.sleep(0.05)
+
+
+@contextmanager
+def _quiet_console() -> Iterator[None]:
+    """Prefect's logs still reach its server. Errors reach the caller as exceptions."""
+    from prefect.logging.configuration import ensure_logging_setup
+    from prefect.logging.handlers import PrefectConsoleHandler
+
+    ensure_logging_setup()
+    loggers = [
+        logging.getLogger(name) for name in (None, "prefect", "prefect.flow_runs", "prefect.task_runs")
+    ]
+    levels = {
+        handler: handler.level
+        for logger in loggers
+        for handler in logger.handlers
+        if isinstance(handler, PrefectConsoleHandler)
+    }
+    for handler in levels:
+        handler.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        for handler, level in levels.items():
+            handler.setLevel(level)

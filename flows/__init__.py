@@ -1,0 +1,5 @@
+"""Prefect flows: the order of the stages, and nothing else."""
+
+from tasteflow import telemetry
+
+telemetry.switch_off()

@@ -1,0 +1,32 @@
+"""The SQL stages: one relation in each file, run by DuckDB. Users' text never becomes part of a query."""
+
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+
+@cache
+def text(name: str) -> str:
+    return files(__name__).joinpath(name).read_text(encoding="utf-8")
+
+
+def connect(scratch: Path, threads: int | None = None) -> "DuckDBPyConnection":
+    """An in-memory database that spills to `scratch`, and never downloads an extension."""
+    import duckdb
+
+    settings: dict[str, Any] = {
+        "autoinstall_known_extensions": False,
+        "temp_directory": str(scratch / "spill"),
+    }
+    database = duckdb.connect(config=settings | ({"threads": threads} if threads else {}))
+    database.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+    return database
+
+
+def create(database: "DuckDBPyConnection", table: str, name: str, **parameters: Any) -> None:
+    """Store the relation of the file `name` as `table`."""
+    database.execute(f"CREATE OR REPLACE TABLE {table} AS {text(name)}", parameters)

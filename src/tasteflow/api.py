@@ -1,0 +1,57 @@
+"""Running flows from Python. The command line goes through here too."""
+
+import os
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+from tasteflow import progress
+from tasteflow.config import Config, DataConfig, load_config
+from tasteflow.deployments.session import prefect_session
+from tasteflow.readers.table import require_file
+from tasteflow.store.versions import Store
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def train(
+    source: "str | Path | pd.DataFrame | None" = None,
+    store: str | Path | None = None,
+    *,
+    config: str | Path | None = None,
+    quiet: bool = False,
+    **settings: Any,
+) -> dict[str, Any]:
+    """Run the `retrain` flow, and return what `tasteflow train --json` prints.
+
+    `source`, `items` and `test` are each a path or a DataFrame. `settings` are those of tasteflow.toml,
+    with the ones under [data] given directly: `train(frame, models=["mf"], user_col="who")`.
+    """
+    with ExitStack() as stack:
+        return run_retrain(_resolve(stack, config, {"source": source, "store": store, **settings}), quiet)
+
+
+def run_retrain(config: Config, quiet: bool = False) -> dict[str, Any]:
+    with progress.showing(not quiet), prefect_session(Store(config.store)):
+        from tasteflow.flows.retrain import retrain
+
+        return retrain(config)
+
+
+def _resolve(stack: ExitStack, config: str | Path | None, settings: dict[str, Any]) -> Config:
+    """The config, with DataFrames saved as files that last as long as `stack`, and the store made."""
+    data = {name: settings.pop(name) for name in DataConfig.model_fields if name in settings}
+    for name in ("source", "items", "test"):
+        if not isinstance(data.get(name), str | os.PathLike | None):
+            from tasteflow.readers.arrow import save_frame
+
+            path = Path(stack.enter_context(TemporaryDirectory())) / f"the {name} DataFrame"
+            save_frame(data[name], path)
+            data[name] = path
+    resolved = load_config(config, settings | {"data": settings.get("data", {}) | data})
+    for file in filter(None, (resolved.data.require_source(), resolved.data.items, resolved.data.test)):
+        require_file(file)
+    Store(resolved.store).create()
+    return resolved

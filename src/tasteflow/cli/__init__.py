@@ -1,0 +1,62 @@
+"""The `tasteflow` command. Each command imports what it needs when it runs."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+
+from cyclopts import App, CycloptsError, Parameter
+
+from tasteflow.cli import history, queries, training
+from tasteflow.errors import InputError
+from tasteflow.text import printable
+
+BAD_INPUT, FAILED, INTERRUPTED = 2, 1, 130
+
+_COMMANDS: list[Callable[..., int | None]] = [
+    training.demo,
+    training.train,
+    queries.recommend,
+    queries.predict,
+    queries.similar,
+    queries.export,
+    history.versions,
+]
+
+
+def _app() -> App:
+    app = App(
+        name="tasteflow",
+        help="Turns a table of ratings into recommendations, and keeps them fresh.",
+        version=lambda: version("tasteflow"),
+        version_flags=["--version"],
+        default_parameter=Parameter(negative=()),
+        result_action="return_value",
+    )
+    for order, command in enumerate(_COMMANDS):
+        app.command(command, version_flags=[], sort_key=order)
+    return app
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Returns the exit status."""
+    try:
+        return int(_app()(arguments, exit_on_error=False, print_error=False) or 0)
+    except (InputError, CycloptsError) as error:
+        return _fail(str(error), BAD_INPUT)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return FAILED
+    except OSError as error:
+        return _fail(str(error), FAILED)
+    except KeyboardInterrupt:
+        return _fail("Interrupted.", INTERRUPTED)
+
+
+def _fail(message: str, status: int) -> int:
+    print("tasteflow:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    return status
+
+
+def main() -> None:
+    sys.exit(run(sys.argv[1:]))

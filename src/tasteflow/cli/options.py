@@ -1,0 +1,53 @@
+"""Options that several commands share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from tasteflow.weights import Blend
+
+if TYPE_CHECKING:
+    from tasteflow.config import Config
+    from tasteflow.serving.version import Version
+
+Length = Annotated[int, Parameter(name="-n", help="How many items to list.")]
+VersionId = Annotated[str | None, Parameter(help="Answer from this version, not the current one.")]
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Common:
+    store: Path | None = None
+    """The folder of artifacts and versions. Default: .tasteflow"""
+    config: Path | None = None
+    """The settings file. Default: tasteflow.toml, if there is one."""
+    json: bool = False
+    """Print the result as JSON."""
+
+    def settings(self) -> "Config":
+        from tasteflow.config import load_config
+
+        return load_config(self.config, {"store": self.store})
+
+    def open(self, version: str | None) -> "Version":
+        from tasteflow.serving.version import Version
+        from tasteflow.store.versions import Store
+
+        return Version.open(Store(self.settings().store), version)
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Asking:
+    model: str | None = None
+    """Default: the best one that can answer."""
+    weights: str | None = None
+    """Which aspects matter, as in aroma=2,taste=2. An aspect left unnamed has weight 1."""
+    blend: Blend | None = None
+    """How the weighted aspects mix with the overall rating. Default: half."""
+    version: VersionId = None
+
+
+COMMON, ASKING = Common(), Asking()

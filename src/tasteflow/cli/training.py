@@ -1,0 +1,144 @@
+"""The commands that run the `retrain` flow."""
+
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from cyclopts import Parameter
+
+from tasteflow.cli import queries
+from tasteflow.cli.options import COMMON, Asking, Common
+from tasteflow.cli.output import describe_weights, print_json, print_table, say, warn
+from tasteflow.weights import Blend
+
+HELD_BACK = 3
+DEMO_STORE = Path(".tasteflow-demo")
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Training:
+    items: Path | None = None
+    """A table with each item's name."""
+    test: Path | None = None
+    """Ratings to measure on, in place of the holdout."""
+    models: str | None = None
+    """The models to train, as in mf,item-adjusted."""
+    weights: str | None = None
+    """Train and measure under these aspect weights, as in aroma=2,taste=2."""
+    blend: Blend | None = None
+    """How the weighted aspects mix with the overall rating. Default: half."""
+    user_col: str | None = None
+    """The user column, if its name is not a usual one."""
+    item_col: str | None = None
+    """The item column, likewise."""
+    rating_col: str | None = None
+    """The overall rating's column, likewise."""
+    aspect_cols: str | None = None
+    """The aspects' columns, separated by commas."""
+    time_col: str | None = None
+    """The column that says which of two ratings of an item is the later."""
+    name_col: str | None = None
+    """The column of item names."""
+    seed: int | None = None
+    """For the models that use random numbers. The holdout does not depend on it."""
+    workers: int | None = None
+    """Threads to compute on. Default: one for each core."""
+
+
+TRAINING = Training()
+
+
+def train(data: Path | None = None, /, *, training: Training = TRAINING, common: Common = COMMON) -> int:
+    """Train and compare the models on a table of ratings, and make the result the current version.
+
+    Parameters
+    ----------
+    data
+        A CSV or Parquet file. Default: `source` in tasteflow.toml.
+    """
+    from tasteflow import api
+
+    summary = api.train(data, common.store, config=common.config, **asdict(training))
+    (print_json if common.json else print_summary)(summary)
+    return 0 if summary["promoted"] else HELD_BACK
+
+
+def demo(*, common: Common = COMMON) -> None:
+    """Run the whole flow on generated beer reviews, in the store .tasteflow-demo, and show some lists."""
+    from tasteflow import api, synthetic
+    from tasteflow.config import Config
+    from tasteflow.errors import InputError
+    from tasteflow.store.versions import Store
+
+    # Generated lists must never take the place of real ones, so the user's own settings do not apply.
+    store = Store(common.store or DEMO_STORE)
+    source = store.root / "generated-reviews.parquet"
+    if store.current() and not source.exists():
+        raise InputError(f"{store.root} holds your own versions. Give the demo another --store.")
+    store.create()
+    warn("These reviews are generated: no user or beer in them is real.")
+    reviews = synthetic.generate()
+    reviews.to_parquet(source)
+    summary = api.run_retrain(Config.model_validate({"store": store.root, "data": {"source": source}}))
+    if common.json:
+        print_json({**summary, "generated": True})
+        return
+    say("Generated beer reviews")
+    print_summary(summary)
+    counts = reviews["review_profilename"].value_counts()
+    user = str(counts.index[len(counts) // 10])
+    for weights in (None, "aroma=3", "appearance=3"):
+        say()
+        queries.recommend(user, n=5, asking=Asking(weights=weights), common=replace(common, store=store.root))
+    say()
+    say(f"Try: tasteflow recommend {user} --weights taste=2,palate=2 --store {common.store or DEMO_STORE}")
+
+
+def print_summary(summary: dict[str, Any]) -> None:
+    data, champions = summary["data"], summary["champions"]
+    say(_counts(data) + f" by {data['users']:,} users of {data['items']:,} items")
+    low, high = data["scales"][0].values()
+    say(f"Scale: {low:g} to {high:g}. Aspects: {', '.join(data['aspects']) or 'none'}.")
+    for aspect, scale in zip(data["aspects"], data["scales"][1:], strict=True):
+        if scale != data["scales"][0]:
+            say(f"{aspect} has its own scale, {scale['low']:g} to {scale['high']:g}.")
+    if data["test"]:
+        say(f"Test file: {_counts(data['test'])}")
+    for path in filter(None, (summary["rejects"], summary["test_rejects"])):
+        say(f"Rejected rows, with line and reason: {path}")
+    if data["capped_users"]:
+        say(f"{data['capped_users']:,} users have over 10,000 ratings; 10,000 of each count in similarities.")
+    say()
+    say(
+        f"On {data['split']['holdout']:,} held-out ratings, {describe_weights(summary['weights'], summary['blend'])}:"
+    )
+    titles = {
+        "rmse": "RMSE",
+        "mae": "MAE",
+        "ndcg": f"nDCG@{summary['n']}",
+        "recall": f"recall@{summary['n']}",
+    }
+    rows = [
+        {
+            "model": name,
+            **{title: metrics[metric] for metric, title in titles.items()},
+            "best at": " and ".join(
+                job for role, job in (("rater", "ratings"), ("ranker", "lists")) if champions[role] == name
+            ),
+        }
+        for name, metrics in summary["metrics"].items()
+    ]
+    print_table(rows, digits=4)
+    say()
+    cached = sum(stage["cached"] for stage in summary["stages"])
+    state = (
+        "is current" if summary["promoted"] else "is saved, but another run has since made its own current"
+    )
+    say(f"Version {summary['version']} {state}. {cached} of {len(summary['stages'])} stages were cached.")
+
+
+def _counts(data: dict[str, Any]) -> str:
+    return "{rows:,} rows, {rejected:,} rejected, {duplicates:,} duplicates: {ratings:,} ratings".format(
+        **data
+    )

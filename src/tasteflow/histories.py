@@ -1,0 +1,96 @@
+"""Users' ratings as the models see them: dense IDs, the 1 to 5 scale, a row for each user."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tasteflow.arrays import Arrays, Floats, Ints, Mask, frozen, starts_of
+
+NEW_USER = -1
+
+
+@dataclass(frozen=True)
+class Histories:
+    """Row r holds `items[starts[r]:starts[r + 1]]`, ascending, and their `ratings`."""
+
+    starts: Ints
+    items: Ints
+    ratings: Floats
+    """The overall rating, then each aspect."""
+    users: Ints
+    """Each row's dense ID if a model was fitted on exactly this history, or else NEW_USER."""
+
+    def __post_init__(self) -> None:
+        for name, dtype in _DTYPES.items():
+            object.__setattr__(self, name, frozen(np.ascontiguousarray(getattr(self, name), dtype)))
+
+    @classmethod
+    def stored(cls, arrays: Mapping[str, NDArray[Any]]) -> "Histories":
+        starts = arrays["starts"]
+        return cls(starts, arrays["items"], arrays["ratings"], np.arange(len(starts) - 1))
+
+    @classmethod
+    def from_sorted(cls, users: Ints, items: Ints, ratings: Floats, n_users: int) -> "Histories":
+        """From one entry per rating, sorted by user and then by item."""
+        return cls(starts_of(np.bincount(users, minlength=n_users)), items, ratings, np.arange(n_users))
+
+    def arrays(self) -> Arrays:
+        return {"starts": self.starts, "items": self.items, "ratings": self.ratings}
+
+    def __len__(self) -> int:
+        return len(self.users)
+
+    @property
+    def lengths(self) -> Ints:
+        return self.starts[1:] - self.starts[:-1]
+
+    @property
+    def rows(self) -> Ints:
+        """The row of each rating."""
+        return np.repeat(np.arange(len(self), dtype=np.uint32), self.lengths)
+
+    def item_counts(self, n_items: int) -> Ints:
+        return np.bincount(self.items, minlength=n_items)
+
+    def block(self, rows: slice) -> "Histories":
+        """Consecutive rows, without copying their ratings."""
+        starts = self.starts[rows.start : rows.stop + 1]
+        span = slice(starts[0], starts[-1])
+        return Histories(starts - starts[0], self.items[span], self.ratings[span], self.users[rows])
+
+    def take(self, rows: Ints) -> "Histories":
+        """The given rows. One that is out of range, such as NEW_USER, gives an empty history."""
+        known = (rows >= 0) & (rows < len(self))
+        first = self.starts[rows * known]
+        lengths = self.starts[(rows + 1) * known] - first
+        starts = starts_of(lengths)
+        picked = np.arange(starts[-1]) + np.repeat(first - starts[:-1], lengths)
+        users = np.where(known, self.users[rows * known], NEW_USER)
+        return Histories(starts, self.items[picked], self.ratings.take(picked, axis=0), users)
+
+    def where(self, keep: Mask) -> "Histories":
+        """The same users, with only the marked ratings."""
+        starts = starts_of(keep.view(np.uint8))[self.starts]
+        return Histories(starts, self.items[keep], self.ratings.compress(keep, axis=0), self.users)
+
+
+_DTYPES = {"starts": np.int64, "items": np.uint32, "ratings": np.float32, "users": np.int64}
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """The items to predict for each row of a `Histories`. Item `n_items` stands for any unknown one."""
+
+    starts: Ints
+    items: Ints
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "starts", frozen(np.ascontiguousarray(self.starts, np.int64)))
+        object.__setattr__(self, "items", frozen(np.ascontiguousarray(self.items, np.uint32)))
+
+    @property
+    def rows(self) -> Ints:
+        return np.repeat(np.arange(len(self.starts) - 1), self.starts[1:] - self.starts[:-1])

@@ -1,0 +1,214 @@
+"""Item-item models: a user's ratings of an item's nearest neighbours, weighted by similarity."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, NamedTuple, TypeVar
+
+import numpy as np
+from annotated_types import Ge, Gt
+
+from tasteflow.arrays import Floats, Ints
+from tasteflow.histories import Histories, Pairs
+from tasteflow.jit import kernel
+from tasteflow.models.base import Rater, Scorer, Settings, Tile, mixed, user_blocks
+from tasteflow.models.baselines import user_biases
+from tasteflow.weights import Target
+
+MOST_RATINGS_PER_USER = 10_000
+"""Counted in similarities. A user's pairs grow with the square of their ratings, so one bot could swamp the run."""
+
+
+@dataclass(frozen=True)
+class SimilaritySettings(Settings):
+    @property
+    def fits_target(self) -> bool:
+        return True
+
+
+@dataclass(frozen=True)
+class CosineSettings(SimilaritySettings):
+    neighbours: Annotated[int, Ge(1)] = 300
+    shrinkage: Annotated[float, Ge(0)] = 50.0
+    """A similarity from n co-raters is multiplied by n / (n + shrinkage)."""
+    damping: Annotated[float, Gt(0)] = 30.0
+    """Similarity's worth of pull towards the baseline."""
+
+
+@dataclass(frozen=True)
+class AdjustedSettings(CosineSettings):
+    damping: Annotated[float, Gt(0)] = 0.5
+
+
+class Graph(NamedTuple):
+    """Item i is linked to `items[starts[i]:starts[i + 1]]`."""
+
+    starts: Ints
+    items: Ints
+    similarities: Floats
+
+
+class Formula(NamedTuple):
+    """rating(u,i) = base(i) + b_u + Σ s·(r − centre(j) − b_u) / (damping(i) + share·Σ s)."""
+
+    base: Floats
+    centre: Floats
+    damping: Floats
+    share: float
+
+
+_Settings = TypeVar("_Settings", bound=SimilaritySettings)
+
+
+class NeighbourModel(Rater[_Settings]):
+    """The neighbours stay those of the trained weights; other weights re-weight the user's ratings."""
+
+    @property
+    def formula(self) -> Formula:
+        raise NotImplementedError
+
+    def user_biases(self, users: Histories) -> Floats:
+        return user_biases(users, self.arrays)
+
+    @cached_property
+    def graph(self) -> Graph:
+        return Graph(self.arrays["starts"], self.arrays["neighbours"], self.arrays["similarities"])
+
+    @cached_property
+    def reverse_graph(self) -> Graph:
+        """The items that count each item as a neighbour. Storing it would double the model's size."""
+        return Graph(*_reverse(*self.graph))
+
+    def residuals(self, users: Histories, biases: Floats) -> Floats:
+        return users.ratings - self.formula.centre[users.items] - biases[users.rows]
+
+    def predict(self, users: Histories, pairs: Pairs) -> Floats:
+        formula, biases = self.formula, self.user_biases(users)
+        residuals = self.residuals(users, biases)
+        sums, mass = _pair_sums(*self.graph, users.starts, users.items, residuals, pairs.starts, pairs.items)
+        divisor = (formula.damping[pairs.items] + np.float32(formula.share) * mass)[:, None]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            ratings = formula.base[pairs.items] + biases[pairs.rows] + sums / divisor
+        return np.where(divisor != 0, ratings, self.arrays["item_means"][pairs.items])
+
+    def mix(self, target: Target) -> Scorer:
+        return _NeighbourScorer(self, target)
+
+    def similar(self, item: int) -> Floats:
+        span = slice(self.graph.starts[item], self.graph.starts[item + 1])
+        similarities = np.full(self.n_items, np.nan, np.float32)
+        similarities[self.graph.items[span]] = self.graph.similarities[span]
+        return similarities
+
+
+class Neighbours(NeighbourModel[CosineSettings]):
+    """rating(u,i) = b(u,i) + Σ s·(r − b(u,j)) / (damping + Σ s), over the neighbours j that u rated."""
+
+    @cached_property
+    def formula(self) -> Formula:
+        means = self.arrays["item_means"]
+        return Formula(means, means, np.full(len(means), self.settings.damping, np.float32), share=1.0)
+
+
+class _NeighbourScorer:
+    def __init__(self, model: NeighbourModel[_Settings], target: Target) -> None:
+        self._model, self._target = model, target
+        self._base = mixed(model.formula.base[:-1], target)
+        self._items = np.arange(model.n_items, dtype=np.uint32)
+
+    def tiles(self, users: Histories, floors: Floats) -> Iterator[Tile]:
+        model, formula = self._model, self._model.formula
+        for rows, block in user_blocks(users, model.n_items):
+            biases = model.user_biases(block)
+            scores = _score_all(
+                *model.reverse_graph,
+                block.starts,
+                block.items,
+                mixed(model.residuals(block, biases), self._target),
+                mixed(biases, self._target),
+                self._base,
+                formula.damping,
+                np.float32(formula.share),
+            )
+            yield Tile(rows, self._items, scores)
+
+
+@kernel
+def _reverse(starts: Ints, items: Ints, similarities: Floats) -> tuple[Ints, Ints, Floats]:
+    new_starts = np.zeros(len(starts) + 1, np.int64)
+    for item in items:
+        new_starts[item + 2] += 1
+    for at in range(2, len(new_starts)):
+        new_starts[at] += new_starts[at - 1]
+    new_items, new_similarities = np.empty(len(items), np.uint32), np.empty(len(items), np.float32)
+    for source in range(len(starts) - 1):
+        for at in range(starts[source], starts[source + 1]):
+            place = new_starts[items[at] + 1]
+            new_starts[items[at] + 1] += 1
+            new_items[place], new_similarities[place] = source, similarities[at]
+    return new_starts[:-1], new_items, new_similarities
+
+
+@kernel
+def _pair_sums(
+    starts: Ints,
+    neighbours: Ints,
+    similarities: Floats,
+    user_starts: Ints,
+    rated: Ints,
+    residuals: Floats,
+    pair_starts: Ints,
+    wanted: Ints,
+) -> tuple[Floats, Floats]:
+    """Σ s·residual for each column, and Σ s, over the neighbours that each pair's user rated."""
+    n_items = len(starts) - 1
+    sums = np.zeros((len(wanted), residuals.shape[1]), np.float32)
+    mass = np.zeros(len(wanted), np.float32)
+    place_of = np.zeros(n_items, np.uint32)  # one more than the item's place in `rated`; 0 if unrated
+    for user in range(len(user_starts) - 1):
+        for at in range(user_starts[user], user_starts[user + 1]):
+            place_of[rated[at]] = at + 1
+        for pair in range(pair_starts[user], pair_starts[user + 1]):
+            item = wanted[pair]
+            if item == n_items:
+                continue
+            near, weights = neighbours[starts[item] : starts[item + 1]], similarities[starts[item] :]
+            for j in range(len(near)):
+                place = place_of[near[j]]
+                if place > 0:
+                    mass[pair] += weights[j]
+                    for column in range(residuals.shape[1]):
+                        sums[pair, column] += weights[j] * residuals[place - 1, column]
+        for at in range(user_starts[user], user_starts[user + 1]):
+            place_of[rated[at]] = 0
+    return sums, mass
+
+
+@kernel
+def _score_all(
+    starts: Ints,
+    followers: Ints,
+    similarities: Floats,
+    user_starts: Ints,
+    rated: Ints,
+    residuals: Floats,
+    biases: Floats,
+    base: Floats,
+    damping: Floats,
+    share: np.float32,
+) -> Floats:
+    scores = np.empty((len(biases), len(base)), np.float32)
+    sums, mass = np.zeros(len(base), np.float32), np.zeros(len(base), np.float32)
+    for user in range(len(biases)):
+        for at in range(user_starts[user], user_starts[user + 1]):
+            first, last, residual = starts[rated[at]], starts[rated[at] + 1], residuals[at]
+            near, weights = followers[first:last], similarities[first:last]
+            for j in range(len(near)):
+                sums[near[j]] += weights[j] * residual
+                mass[near[j]] += weights[j]
+        row, bias = scores[user], biases[user]
+        for item in range(len(base)):
+            divisor = damping[item] + share * mass[item]
+            row[item] = base[item] + bias + sums[item] / divisor if divisor != 0 else np.float32(np.nan)
+            sums[item] = mass[item] = 0
+    return scores

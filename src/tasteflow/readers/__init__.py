@@ -1,0 +1,1 @@
+"""Reading users' tables: files to text cells, cells to roles, and roles to reviews."""

@@ -1,0 +1,89 @@
+"""What a column's header usually means."""
+
+import re
+from collections.abc import Sequence
+from typing import Literal
+
+Role = Literal["user", "item", "rating", "time", "name"]
+
+_USERS = (
+    "user|reviewer|customer|member|profile|rater|person|account|author|visitor|client|reader|player|student"
+)
+_ITEMS = (
+    "item|movie|film|beer|wine|book|product|place|restaurant|hotel|business|game|song|track|album|joke|recipe"
+    "|anime|show|course|app|article|listing|offering"
+)
+
+# Each is matched against the header's words run together. An earlier pattern outranks a later one.
+_PATTERNS: dict[Role, tuple[str, ...]] = {
+    "user": (
+        rf"(review)?({_USERS})(id|key|no|number)|uid",
+        rf"(review)?({_USERS})",
+        rf"(review)?({_USERS})name",
+    ),
+    "item": (
+        rf"({_ITEMS}){{1,2}}(id|key|no|number|code)|iid|asin|isbn|sku",
+        _ITEMS,
+        rf"({_ITEMS})(name|title)",
+        "title",
+    ),
+    "rating": (
+        r"(review|rating|ratings|score)?overall(rating|score)?",
+        rf"(review|user|star|{_ITEMS})?ratings?",
+        r"(review|user)?(score|stars|grade)",
+    ),
+    "time": (
+        r"(unix)?(review|rating|rated)?(timestamp|timeunix)|unix(review)?time",
+        r"(review|rating|rated|reviewed)?(time|date|datetime)|ts|(created|rated|reviewed)(at|on)|created",
+    ),
+    "name": (rf"({_ITEMS})(name|title)", "title|name"),
+}
+
+_NEVER_ASPECTS = frozenset(
+    "abv ibu age price cost year month day week hour time timestamp date votes vote count counts num number n "  # noqa: SIM905
+    "helpful helpfulness useful funny cool likes id key code zip index row unnamed rank verified gender sex "
+    "quantity qty duration season episodes weekday is has flag avg average mean total".split()
+)
+_RATING_WORDS = frozenset({"review", "rating", "ratings", "score", "stars", "rate"})
+_ASPECT_WORDS = frozenset(
+    "aroma appearance palate taste look smell feel flavor flavour mouthfeel food service ambience ambiance "  # noqa: SIM905
+    "atmosphere value cleanliness location rooms room sleep comfort staff story acting direction visuals "
+    "quality plot sound graphics gameplay animation character enjoyment".split()
+)
+
+
+def words(header: str) -> list[str]:
+    """ "review_overall", "Review Overall" and "reviewOverall" all give the same two."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header).lower())
+
+
+def candidates(role: Role, headers: Sequence[str]) -> list[str]:
+    """The headers that fit the role best. More than one means that it is ambiguous."""
+    for pattern in _PATTERNS[role]:
+        if found := [header for header in headers if re.fullmatch(pattern, "".join(words(header)))]:
+            return found
+    return []
+
+
+def may_be_aspect(header: str) -> bool:
+    """A price is no aspect, but a price rating is."""
+    parts = set(words(header))
+    barred = parts & _NEVER_ASPECTS
+    return bool(parts) and (not barred or (barred <= {"price", "cost"} and bool(parts & _RATING_WORDS)))
+
+
+def sounds_like_aspect(header: str) -> bool:
+    return set(words(header)) - _RATING_WORDS <= _ASPECT_WORDS
+
+
+def aspect_names(aspects: Sequence[str], overall: str | None) -> list[str]:
+    """Each header less the words that all the rating columns share: `review_aroma` is `aroma`."""
+    split = [words(header) for header in aspects]
+    shared = set.intersection(*map(set, [*split, *([words(overall)] if overall else [])])) if split else set()
+    if not overall and len(split) == 1:
+        shared = set()
+    for dropped in (shared | _RATING_WORDS, shared, set()):
+        names = ["_".join(word for word in parts if word not in dropped) for parts in split]
+        if all(names) and len({*names, "overall"}) == len(names) + 1:
+            return names
+    return [f"aspect_{number}" for number in range(1, len(aspects) + 1)]

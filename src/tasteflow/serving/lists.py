@@ -1,0 +1,41 @@
+"""Users' lists, as columns: the same for one query and for an export."""
+
+import numpy as np
+
+from tasteflow.arrays import Arrays, Ints, starts_of
+from tasteflow.errors import InputError
+from tasteflow.histories import Pairs
+from tasteflow.ranking import rank
+from tasteflow.serving.ratings import rating_columns
+from tasteflow.serving.version import Choice, Version
+
+
+def require_length(n: int) -> None:
+    if n < 1:
+        raise InputError(f"A list needs at least one place, and n is {n}.")
+
+
+def make_lists(version: Version, choice: Choice, users: Ints, n: int) -> Arrays:
+    """A row for each place in each user's list."""
+    require_length(n)
+    histories, rated = version.histories.take(users), version.rated.take(users)
+    lists = rank(version.scorer(choice), histories, n, version.fallback, Pairs(rated.starts, rated.items))
+    rows, places = np.nonzero(lists.filled)
+    items, scores = lists.items[rows, places], lists.scores[rows, places].astype(float)
+    if version.model(choice.model).scores_are_ratings:
+        scores = version.manifest.scales[0].to_user(scores)
+    return {
+        "user": version.users.array[users[rows]],
+        "rank": places + 1,
+        "item": version.items.array[items],
+        "name": version.items.names[items],
+        "score": scores,
+        **rating_columns(version, choice, histories, Pairs(starts_of(lists.filled.sum(axis=1)), items)),
+        "fallback": np.isnan(scores),
+        **provenance(version, choice.model, len(items)),
+    }
+
+
+def provenance(version: Version, model: str, rows: int) -> Arrays:
+    """Every answer names its model and version."""
+    return {"model": np.full(rows, model, object), "version": np.full(rows, version.manifest.version, object)}

@@ -1,0 +1,67 @@
+"""Writing results to Parquet or CSV."""
+
+from collections.abc import Iterable
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tasteflow.arrays import Arrays
+from tasteflow.errors import InputError
+from tasteflow.store.files import replacing
+from tasteflow.text import FORMULA_START, PLAIN_NUMBER
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+def as_table(columns: Arrays) -> "pa.Table":
+    import pyarrow as pa
+
+    return pa.table(
+        {
+            name: pa.array(values, pa.string() if values.dtype == object else None, from_pandas=True)
+            for name, values in columns.items()
+        }
+    )
+
+
+def write_tables(path: Path, tables: Iterable["pa.Table"]) -> int:
+    """Write them as one file, which appears whole or not at all. Returns the number of rows."""
+    import pyarrow as pa
+    import pyarrow.csv
+    import pyarrow.parquet
+
+    name = path.name.lower()
+    if not name.endswith((".parquet", ".csv", ".csv.gz")):
+        raise InputError(f"Cannot tell how to write {path.name}: end its name in .parquet, .csv or .csv.gz.")
+    is_csv, rows = not name.endswith(".parquet"), 0
+    with (
+        replacing(path) as draft,
+        pa.output_stream(draft, "gzip" if name.endswith(".gz") else None) as stream,
+    ):
+        remaining = iter(tables)
+        first = next(remaining)
+        with (pyarrow.csv.CSVWriter if is_csv else pyarrow.parquet.ParquetWriter)(
+            stream, first.schema
+        ) as writer:
+            for table in chain([first], remaining):
+                writer.write_table(_for_spreadsheet(table) if is_csv else table)
+                rows += len(table)
+    return rows
+
+
+def _for_spreadsheet(table: "pa.Table") -> "pa.Table":
+    """Text that a spreadsheet would run gets an apostrophe before it."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    for index, field in enumerate(table.schema):
+        if field.type == pa.string():
+            cells = table[index]
+            risky = pc.and_not(
+                pc.match_substring_regex(cells, FORMULA_START), pc.match_substring_regex(cells, PLAIN_NUMBER)
+            )
+            table = table.set_column(
+                index, field, pc.if_else(risky, pc.binary_join_element_wise("'", cells, ""), cells)
+            )
+    return table

@@ -1,0 +1,135 @@
+"""A stored version, opened: its IDs, histories and models, and the choice of which model answers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from tasteflow.arrays import Ints
+from tasteflow.errors import InputError, quoted, unknown
+from tasteflow.histories import Histories
+from tasteflow.models.base import Model, Rater, Scorer
+from tasteflow.ranking import by_popularity
+from tasteflow.serving.catalogue import Ids, Items
+from tasteflow.store.manifest import Manifest
+from tasteflow.store.versions import Store
+from tasteflow.weights import Blend, Target, Weights
+
+_SCORERS_KEPT = 32
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Who answers, and about which rating."""
+
+    model: str
+    target: Target
+
+
+class Version:
+    """Every file is mapped on opening, so that it keeps answering if the store changes."""
+
+    def __init__(self, store: Store, manifest: Manifest) -> None:
+        self.manifest = manifest
+        self._rows = store.artifact(manifest, "reindex").open()
+        self._served = store.artifact(manifest, "split").part("served").open()
+        self._fits = {name: store.artifact(manifest, f"fit:{name}:served").open() for name in manifest.models}
+        self.users = Ids("user", self._rows)
+        self.items = Items(self._rows, store.artifact(manifest, "catalogue").open())
+        self._trained_target = manifest.target
+        self._models: dict[str, Model[Any]] = {}
+        self._scorers: dict[Choice, Scorer] = {}
+
+    @classmethod
+    def open(cls, store: Store, version: str | None = None) -> "Version":
+        return cls(store, store.manifest(version))
+
+    @cached_property
+    def histories(self) -> Histories:
+        """What the models were fitted on."""
+        return Histories.stored(self._served.arrays())
+
+    @cached_property
+    def rated(self) -> Histories:
+        """Everything that users rated, which is more if some pairs were also in a test file."""
+        return Histories.stored(self._rows.arrays("all"))
+
+    @cached_property
+    def counts(self) -> Ints:
+        return self._rows.array("counts")
+
+    @cached_property
+    def fallback(self) -> Ints:
+        return by_popularity(self.counts)
+
+    def model(self, name: str) -> Model[Any]:
+        if name not in self._models:
+            self._models[name] = self.manifest.models[name].open(self._fits[name].arrays(), len(self.counts))
+        return self._models[name]
+
+    def rater(self, name: str) -> Rater[Any]:
+        model = self.model(name)
+        assert isinstance(model, Rater)
+        return model
+
+    def scorer(self, choice: Choice) -> Scorer:
+        scorer = self._scorers.get(choice)
+        if scorer is None:
+            scorer = self.model(choice.model).mix(choice.target)
+            # A new dict, so that other threads never see one that is changing.
+            self._scorers = dict([*self._scorers.items(), (choice, scorer)][-_SCORERS_KEPT:])
+        return scorer
+
+    def choose_ranker(
+        self, model: str | None = None, weights: Weights | None = None, blend: Blend | None = None
+    ) -> Choice:
+        return self._choose(self.manifest.rankers, model, weights, blend)
+
+    def choose_rater(
+        self, model: str | None = None, weights: Weights | None = None, blend: Blend | None = None
+    ) -> Choice:
+        if not self.manifest.raters:
+            raise InputError("No model in this version predicts ratings. Train one that does, such as mf.")
+        if model in self.manifest.models and model not in self.manifest.raters:
+            raise InputError(
+                f"{model} ranks items but predicts no rating. Use {quoted(self.manifest.raters)}."
+            )
+        return self._choose(self.manifest.raters, model, weights, blend)
+
+    def rater_for(self, choice: Choice) -> str | None:
+        """The model whose ratings stand beside a list: its own, or else the best that can give them."""
+        if choice.model in self.manifest.raters:
+            return choice.model
+        return next((name for name in self.manifest.raters if self._can_answer(name, choice.target)), None)
+
+    def require_model(self, name: str) -> None:
+        if name not in self.manifest.models:
+            raise unknown("model", name, self.manifest.models)
+
+    def _choose(
+        self, best_first: Sequence[str], model: str | None, weights: Weights | None, blend: Blend | None
+    ) -> Choice:
+        """With no weights, those that the version was trained under apply."""
+        manifest = self.manifest
+        target = Target.of(weights or manifest.weights, blend or manifest.blend, manifest.aspects)
+        if model is not None:
+            self.require_model(model)
+        # A model that cannot be mixed still answers for the one column that it was fitted to.
+        able = [
+            name
+            for name in best_first
+            if self._can_answer(name, target)
+            or (not weights and target == self._trained_target and name == model)
+        ] or ([] if weights or model else list(best_first))
+        if not able or (model is not None and model not in able):
+            others = f" These can: {quoted(able)}." if able else " Train one that can, such as mf."
+            raise InputError(
+                f"{model + ' cannot' if model else 'No model in this version can'} use weights.{others}"
+            )
+        return Choice(model or able[0], target)
+
+    def _can_answer(self, name: str, target: Target) -> bool:
+        settings = self.manifest.models[name].settings
+        if settings.takes_weights:
+            return True
+        return target.mix == self._trained_target.mix if settings.fits_target else target.weights is None

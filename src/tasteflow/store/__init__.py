@@ -1,0 +1,1 @@
+"""The store: cached artifacts, the versions made of them, and the pointer to the current one."""

@@ -1,0 +1,186 @@
+"""Artifacts: immutable folders of Parquet, `.npy` and JSON files, each with a list of checksums."""
+
+import hashlib
+import json
+import mmap
+import os
+import shutil
+import time
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tasteflow.arrays import Arrays
+from tasteflow.errors import InputError
+from tasteflow.store.files import sync
+
+Facts = dict[str, Any]
+
+_INDEX = "artifact.json"
+_FACTS = "facts.json"
+
+
+class DamagedArtifact(InputError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"{path} is missing or damaged. Train again on the same data to rebuild it.")
+
+
+class Artifact:
+    """A small reference to an artifact, or to one of its subfolders. Tasks pass these, never arrays."""
+
+    def __init__(self, root: Path, part: str = "") -> None:
+        self.root, self.path, self._prefix = root, root / part, f"{part}/" if part else ""
+        try:
+            index = json.loads((root / _INDEX).read_bytes())
+            self.seconds: float = index["seconds"]
+            self._files: dict[str, dict[str, Any]] = {
+                name.removeprefix(self._prefix): {"sha256": record["sha256"], "stamp": record["stamp"]}
+                for name, record in index["files"].items()
+                if name.startswith(self._prefix)
+            }
+        except (FileNotFoundError, NotADirectoryError, ValueError, LookupError, TypeError, AttributeError):
+            raise DamagedArtifact(root) from None
+
+    def part(self, name: str) -> "Artifact":
+        return Artifact(self.root, name)
+
+    @cached_property
+    def digest(self) -> str:
+        """Of the contents. Stages downstream are keyed by it, so they rerun only if it changes."""
+        return digest_of({name: record["sha256"] for name, record in self._files.items()})
+
+    @cached_property
+    def facts(self) -> Facts:
+        facts: Facts = json.loads((self.root / _FACTS).read_bytes())
+        return facts
+
+    def open(self) -> "Contents":
+        return Contents(self.path, self._files)
+
+    def verify(self) -> None:
+        present = {path.relative_to(self.path).as_posix() for path in self.path.rglob("*") if path.is_file()}
+        if not present - {_INDEX} <= self._files.keys():
+            raise DamagedArtifact(self.root)
+        contents = self.open()
+        for name in self._files:
+            contents.read(name)
+
+
+class Contents:
+    """An artifact's files, mapped at once so that they outlive their deletion, and checked when read."""
+
+    def __init__(self, path: Path, files: Mapping[str, Mapping[str, Any]]) -> None:
+        self._path = path
+        self._maps: dict[str, mmap.mmap] = {}
+        self._unchecked: dict[str, str] = {}
+        for name, record in files.items():
+            try:
+                with (path / name).open("rb") as file:
+                    self._maps[name] = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+                    if _stamp(os.fstat(file.fileno())) != record["stamp"]:
+                        self._unchecked[name] = record["sha256"]
+            except (FileNotFoundError, ValueError):
+                raise DamagedArtifact(path / name) from None
+
+    def read(self, name: str) -> mmap.mmap:
+        expected = self._unchecked.get(name)
+        if expected and hashlib.sha256(self._maps[name]).hexdigest() != expected:
+            raise DamagedArtifact(self._path / name)
+        self._unchecked.pop(name, None)
+        return self._maps[name]
+
+    def json(self, name: str) -> Any:
+        return json.loads(self.read(f"{name}.json")[:])
+
+    def array(self, name: str) -> NDArray[Any]:
+        mapped = self.read(f"{name}.npy")
+        header = BytesIO(mapped[:4096])
+        np.lib.format.read_magic(header)
+        shape, _, dtype = np.lib.format.read_array_header_1_0(header)
+        return np.frombuffer(mapped, dtype, offset=header.tell()).reshape(shape)
+
+    def arrays(self, part: str = "") -> Arrays:
+        """Every array directly in a subfolder, or at the top."""
+        paths = [Path(name) for name in self._maps if name.endswith(".npy")]
+        return {
+            path.stem: self.array(path.with_suffix("").as_posix())
+            for path in paths
+            if path.parent == Path(part)
+        }
+
+
+def find(path: Path) -> Artifact | None:
+    """The artifact at `path`, unless it is missing or damaged."""
+    try:
+        artifact = Artifact(path)
+        artifact.verify()
+    except DamagedArtifact:
+        return None
+    return artifact
+
+
+def create(path: Path, scratch: Path, build: Callable[[Path], Facts]) -> Artifact:
+    """Build in a folder under `scratch`, then move it into place whole."""
+    draft, damaged = scratch / uuid4().hex, scratch / uuid4().hex
+    draft.mkdir(parents=True)
+    try:
+        started = time.perf_counter()
+        save_json(draft / _FACTS, build(draft))
+        _seal(draft, time.perf_counter() - started)
+        path.parent.mkdir(exist_ok=True)
+        if path.exists() and not find(path):
+            path.rename(damaged)
+        try:
+            draft.rename(path)
+        except OSError:
+            if not find(path):  # else another run built the same thing first
+                raise
+        sync(path.parent)
+    finally:
+        for folder in (draft, damaged):
+            shutil.rmtree(folder, ignore_errors=True)
+    return Artifact(path)
+
+
+def save_arrays(folder: Path, arrays: Arrays) -> None:
+    folder.mkdir(exist_ok=True)
+    for name, array in arrays.items():
+        np.save(folder / f"{name}.npy", np.ascontiguousarray(array), allow_pickle=False)
+
+
+def save_json(path: Path, value: Any) -> None:
+    path.write_text(json.dumps(value, allow_nan=False), encoding="utf-8")
+
+
+def digest_of(value: Any, default: Callable[[Any], Any] | None = None) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=default).encode()).hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _seal(folder: Path, seconds: float) -> None:
+    files = {}
+    for path in sorted(folder.rglob("*")):
+        sync(path)
+        if path.is_file():
+            files[path.relative_to(folder).as_posix()] = {
+                "sha256": file_digest(path),
+                "stamp": _stamp(path.stat()),
+            }
+    save_json(folder / _INDEX, {"seconds": seconds, "files": files})
+    sync(folder / _INDEX)
+    sync(folder)
+
+
+def _stamp(status: os.stat_result) -> list[int]:
+    """No write or copy leaves this as it was, so a file that still has it need not be hashed."""
+    return [status.st_size, status.st_ctime_ns]

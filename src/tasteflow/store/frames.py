@@ -1,0 +1,13 @@
+"""Reading the Parquet folders that Dask DataFrames were saved to, without Dask."""
+
+from pathlib import Path
+
+from tasteflow.arrays import Arrays
+
+
+def read_frame(folder: Path) -> Arrays:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    table = pa.concat_tables(pq.ParquetFile(path).read() for path in sorted(folder.glob("*.parquet")))
+    return {name: table[name].to_numpy() for name in table.column_names}

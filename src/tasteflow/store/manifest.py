@@ -1,0 +1,70 @@
+"""A version is a manifest: what it is made of, and what was measured."""
+
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+from tasteflow.errors import InputError
+from tasteflow.models.families import Entry
+from tasteflow.scale import Scale
+from tasteflow.weights import Blend, Target
+
+FORMAT = 1
+
+Metrics = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Manifest:
+    version: str
+    created: str
+    flow_run: str | None
+    config: dict[str, Any]
+    data: dict[str, Any]
+    """Counts of the rows, and what was understood of the source."""
+    aspects: list[str]
+    scales: list[Scale]
+    """Of the overall rating, then of each aspect."""
+    weights: dict[str, float] | None
+    blend: Blend
+    models: dict[str, Entry]
+    artifacts: dict[str, str]
+    """Each stage's folder under artifacts/."""
+    metrics: dict[str, Metrics]
+    """On the holdout."""
+    validation: dict[str, Metrics]
+    raters: list[str]
+    """The models that predict ratings, best first."""
+    rankers: list[str]
+    """All the models, best first at making lists."""
+
+    @property
+    def target(self) -> Target:
+        return Target.of(self.weights, self.blend, self.aspects)
+
+    @property
+    def champions(self) -> dict[str, str | None]:
+        return {"rater": next(iter(self.raters), None), "ranker": self.rankers[0]}
+
+    @property
+    def digest(self) -> str:
+        """What decides this version's answers, for the keys of stages that query it."""
+        return " ".join([self.version, *self.raters, *self.rankers])
+
+    def to_json(self) -> dict[str, Any]:
+        return {"format": FORMAT, **asdict(self), "champions": self.champions}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Manifest":
+        require_known_format(stored)
+        values = {field.name: stored[field.name] for field in fields(cls)}
+        values["scales"] = [Scale(**scale) for scale in stored["scales"]]
+        values["models"] = {name: Entry.from_json(entry) for name, entry in stored["models"].items()}
+        return cls(**values)
+
+
+def require_known_format(stored: dict[str, Any]) -> None:
+    if stored["format"] > FORMAT:
+        raise InputError(
+            f"This store has format {stored['format']}, and this tasteflow reads formats up to {FORMAT}. "
+            "Upgrade tasteflow to use it."
+        )

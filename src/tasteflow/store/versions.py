@@ -1,0 +1,121 @@
+"""The store's layout, its versions and the pointer to the current one."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, TypeVar
+
+from tasteflow.errors import InputError, unknown
+from tasteflow.store.artifacts import Artifact
+from tasteflow.store.files import write_json
+from tasteflow.store.manifest import FORMAT, Manifest, require_known_format
+
+DEFAULT_STORE = Path(".tasteflow")
+
+_Parsed = TypeVar("_Parsed")
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
+@dataclass(frozen=True)
+class Move:
+    """One move of the pointer."""
+
+    time: str
+    action: str
+    version: str
+
+
+class Store:
+    def __init__(self, root: Path | str) -> None:
+        self.root = Path(root).expanduser().absolute()
+        self.artifacts = self.root / "artifacts"
+        self.scratch = self.root / "scratch"
+        self.prefect_home = self.root / "prefect"
+        self._versions = self.root / "versions"
+        self._pointer = self.root / "current.json"
+
+    def create(self) -> None:
+        self.moves()  # refuses a newer format before anything is written
+        try:
+            for folder in (self.artifacts, self.scratch, self._versions):
+                folder.mkdir(parents=True, exist_ok=True)
+        except (NotADirectoryError, FileExistsError, PermissionError) as error:
+            raise InputError(f"Cannot make a store at {self.root}: {error.strerror}.") from None
+
+    @contextmanager
+    def locked(self, name: str = "pointer") -> Iterator[None]:
+        from filelock import FileLock
+
+        with FileLock(self.root / f"{name}.lock"):
+            yield
+
+    def moves(self) -> list[Move]:
+        """Every move of the pointer, oldest first."""
+        if not self._pointer.is_file():
+            return []
+        return _read(self._pointer, lambda stored: [Move(**move) for move in stored["moves"]])
+
+    def current(self) -> str | None:
+        moves = self.moves()
+        return moves[-1].version if moves else None
+
+    def point_at(self, version: str, action: str) -> None:
+        """The caller holds the lock."""
+        moves = [asdict(move) for move in (*self.moves(), Move(now(), action, version))]
+        write_json(self._pointer, {"format": FORMAT, "version": version, "moves": moves})
+
+    def version_ids(self) -> list[str]:
+        return sorted(path.stem for path in self._versions.glob("*.json"))
+
+    def manifests(self) -> list[Manifest]:
+        """Oldest first."""
+        return sorted(map(self._manifest, self.version_ids()), key=lambda manifest: manifest.created)
+
+    def manifest(self, version: str | None = None) -> Manifest:
+        """The current version, or the one whose ID starts with `version`."""
+        version, known = version or self.current(), self.version_ids()
+        if version is None:
+            raise InputError(f"There is no trained version in {self.root}. Run `tasteflow train` first.")
+        matches = [candidate for candidate in known if candidate.startswith(version)]
+        if len(matches) != 1:
+            raise unknown("version", version, known)
+        return self._manifest(matches[0])
+
+    def _manifest(self, version: str) -> Manifest:
+        return _read(self._versions / f"{version}.json", Manifest.from_json)
+
+    def intact(self, version: str | None) -> Manifest | None:
+        """The version's manifest, unless it is missing or damaged."""
+        try:
+            return self._manifest(version) if version else None
+        except DamagedFile:
+            return None
+
+    def save(self, manifest: Manifest) -> None:
+        write_json(self._versions / f"{manifest.version}.json", manifest.to_json())
+
+    def artifact(self, manifest: Manifest, stage: str) -> Artifact:
+        return Artifact(self.artifacts / manifest.artifacts[stage])
+
+
+class DamagedFile(InputError):
+    pass
+
+
+def _read(path: Path, parse: Callable[[dict[str, Any]], _Parsed]) -> _Parsed:
+    try:
+        stored = json.loads(path.read_bytes())
+        require_known_format(stored)
+        return parse(stored)
+    except InputError:
+        raise
+    except (FileNotFoundError, ValueError, LookupError, TypeError):
+        raise DamagedFile(
+            f"{path} is missing or damaged. Restore it, or delete it and train again."
+        ) from None

@@ -1,0 +1,25 @@
+"""Keeping users' text as text: as an ID, in a terminal and in a spreadsheet."""
+
+import re
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+# What a spreadsheet would run as a formula. A plain signed number is no formula.
+FORMULA_START = r"^[=@+\-\t\r]"
+PLAIN_NUMBER = r"^[+-]?[0-9]+(\.[0-9]+)?$"
+
+
+def as_id(value: object) -> str:
+    """IDs are text. pandas turns whole numbers into floats beside a blank, so 42.0 is "42" too."""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return str(value).strip()
+
+
+def printable(text: str) -> str:
+    """Control characters spelt out, so that they cannot drive a terminal."""
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def spreadsheet_safe(text: str) -> str:
+    return "'" + text if re.match(FORMULA_START, text) and not re.match(PLAIN_NUMBER, text) else text

@@ -1,0 +1,31 @@
+"""Catalogue: the items' names. It is apart from the ratings, so that a new name retrains nothing."""
+
+from pathlib import Path
+
+from tasteflow.errors import InputError
+from tasteflow.readers.table import load_table
+from tasteflow.store.artifacts import Artifact, Facts, save_json
+from tasteflow.tasks.ingest import Source
+from tasteflow.tasks.stage import Stage
+
+
+@Stage
+def catalogue(out: Path, ingested: Artifact, ids: Artifact, items_file: Source | None) -> Facts:
+    items = ids.open().json("items")
+    described = ingested.open().json("items")
+    if items_file:
+        from tasteflow.readers.items import read_items
+        from tasteflow.tasks.database import database_beside
+
+        with database_beside(out) as (database, scratch):
+            listed = read_items(database, load_table(database, items_file.path, "source", scratch))
+        items_file.require_unchanged()
+        if listed["name"].keys().isdisjoint(items):
+            raise InputError(
+                f"No item in {items_file.path.name} is in the ratings, which have IDs like {items[0]!r}."
+            )
+        for attribute, values in listed.items():
+            described[attribute] = described.get(attribute, {}) | values
+    names = described.get("name", {})
+    save_json(out / "names.json", [names.get(item) for item in items])
+    return {}

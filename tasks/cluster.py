@@ -1,0 +1,89 @@
+"""Where Dask graphs run."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+from uuid import uuid4
+
+import dask
+import dask.threaded
+import scipy.linalg  # noqa: F401  (its BLAS must be loaded before it can be held to one thread)
+from dask.callbacks import Callback
+from dask.system import CPU_COUNT
+from dask.task_spec import DataNode, Task, TaskRef
+from threadpoolctl import threadpool_limits
+
+from tasteflow import progress
+from tasteflow.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_Shared = TypeVar("_Shared")
+_Block = TypeVar("_Block")
+_Result = TypeVar("_Result")
+
+
+@contextmanager
+def computing(workers: int | None) -> Iterator[None]:
+    """Run graphs on threads. BLAS keeps to one, so that results do not depend on the worker count."""
+    with dask.config.set(scheduler="threads", num_workers=workers), threadpool_limits(1), _Progress():
+        yield
+
+
+def thread_count() -> int:
+    return int(dask.config.get("num_workers", None) or CPU_COUNT)
+
+
+def map_blocks(
+    function: Callable[[_Shared, _Block], _Result], shared: _Shared, blocks: Sequence[_Block]
+) -> list[_Result]:
+    """`function(shared, block)` for every block, as one graph."""
+    name = f"{function.__name__.strip('_')}-{uuid4().hex}"
+    keys = [(name, index) for index in range(len(blocks))]
+    graph: dict[Any, Any] = {name: DataNode(name, shared)}
+    for key, block in zip(keys, blocks, strict=True):
+        graph[key] = Task(key, function, TaskRef(name), DataNode(None, block))
+    return list(dask.threaded.get(graph, keys, num_workers=thread_count()))
+
+
+def require_memory(size: int, what: str, advice: str) -> None:
+    """Refuse work that would end with the process being killed."""
+    if size < 1 << 30:
+        return
+    from distributed.system import MEMORY_LIMIT  # slow to import, but knows about containers' limits
+
+    if size > 0.8 * MEMORY_LIMIT:
+        raise InputError(
+            f"{what} would need about {size / 1e9:.1f} GB, and this machine has {MEMORY_LIMIT / 1e9:.1f} GB. {advice}"
+        )
+
+
+class _Progress(Callback):
+    def _posttask(self, key: Any, result: Any, graph: Any, state: dict[str, Any], worker: Any) -> None:
+        left = sum(len(state[status]) for status in ("ready", "waiting", "running"))
+        progress.advance(len(state["finished"]), len(state["finished"]) + left)
+
+
+def run_alone(function: Callable[[_Shared, _Block], _Result], shared: _Shared, argument: _Block) -> _Result:
+    """A graph of one task, which spreads its own work over threads. It runs where Ctrl-C can reach it."""
+    return function(shared, argument)
+
+
+def write_frame(
+    function: Callable[[_Shared, slice], "pd.DataFrame"],
+    shared: _Shared,
+    blocks: Sequence[slice],
+    folder: Path,
+) -> None:
+    """A Dask DataFrame with a partition for each block, saved as Parquet."""
+    import dask.dataframe as dd
+
+    name = f"{function.__name__.strip('_')}-{uuid4().hex}"
+    held = dask.delayed(shared, name=name, traverse=False)
+    partitions = [
+        dask.delayed(function)(held, block, dask_key_name=f"{name}-{i}") for i, block in enumerate(blocks)
+    ]
+    frame = dd.from_delayed(partitions, meta=function(shared, slice(0, 0)), verify_meta=False)
+    frame.to_parquet(folder, write_index=False, name_function=lambda index: f"part-{index:05}.parquet")

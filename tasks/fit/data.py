@@ -1,0 +1,56 @@
+"""What a fit is given."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tasteflow.arrays import Floats, Ints, frozen
+from tasteflow.histories import Histories
+from tasteflow.scale import Scale
+from tasteflow.weights import Mix
+
+
+@dataclass(frozen=True)
+class FitData:
+    histories: Histories
+    target: Floats
+    """Each rating under the trained weights."""
+    mix: Mix
+    scale: Scale
+    user_hashes: Ints
+    item_hashes: Ints
+    """Of the text IDs. Randomness drawn from them stays the same when other users and items arrive."""
+    seed: int
+
+    @property
+    def n_items(self) -> int:
+        return len(self.item_hashes)
+
+    @cached_property
+    def item_counts(self) -> Ints:
+        return frozen(self.histories.item_counts(self.n_items))
+
+    def pair_hashes(self) -> Ints:
+        """A random number for each rating."""
+        users = np.repeat(self.user_hashes + np.uint64(self.seed), self.histories.lengths)
+        return scramble(scramble(users) ^ self.item_hashes[self.histories.items])
+
+
+def scramble(values: Ints) -> Ints:
+    """Mix the bits of 64-bit numbers, with the constants of SplitMix64."""
+    for shift, odd in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        values = (values ^ (values >> np.uint64(shift))) * np.uint64(odd)
+    return values ^ (values >> np.uint64(31))
+
+
+def noise_for(hashes: Ints, width: int, seed: int) -> Floats:
+    """IDs × `width` uniform numbers with mean 0 and variance 1."""
+    salts = scramble(np.arange(1, width + 1, dtype=np.uint64) + np.uint64(seed << 20)).astype(np.uint32)
+    bits = hashes.astype(np.uint32)[:, None] ^ salts
+    for odd in (0x85EBCA6B, 0xC2B2AE35):
+        bits ^= bits >> np.uint32(15)
+        bits *= np.uint32(odd)
+    noise: Floats = bits.view(np.int32).astype(np.float32)
+    noise *= np.float32(3**0.5 / 2**31)
+    return noise

@@ -1,0 +1,37 @@
+"""Fits for `item-cosine` and `item-adjusted`."""
+
+import numpy as np
+
+from tasteflow.arrays import Arrays, Floats
+from tasteflow.models.neighbours import CosineSettings, Graph
+from tasteflow.tasks.fit.baselines import fit_biases
+from tasteflow.tasks.fit.data import FitData
+from tasteflow.tasks.fit.similarity import nearest_items
+
+
+def fit_cosine(data: FitData, settings: CosineSettings) -> Arrays:
+    """The cosine of two items' ratings, over their co-raters only."""
+    return _fit(data, data.target, settings, over_co_raters=True)
+
+
+def fit_adjusted(data: FitData, settings: CosineSettings) -> Arrays:
+    """The cosine of ratings less their user's mean, with unrated as 0."""
+    return _fit(data, user_centred(data), settings, over_co_raters=False)
+
+
+def _fit(data: FitData, values: Floats, settings: CosineSettings, over_co_raters: bool) -> Arrays:
+    graph = nearest_items(
+        data, values, keep=settings.neighbours, shrinkage=settings.shrinkage, over_co_raters=over_co_raters
+    )
+    return graph_arrays(graph) | fit_biases(data.histories, data.item_counts).arrays()
+
+
+def user_centred(data: FitData) -> Floats:
+    users, rows = data.histories, data.histories.rows
+    means = np.bincount(rows, data.target, len(users)) / np.maximum(users.lengths, 1)
+    centred: Floats = data.target - means[rows]
+    return centred
+
+
+def graph_arrays(graph: Graph) -> Arrays:
+    return {"starts": graph.starts, "neighbours": graph.items, "similarities": graph.similarities}

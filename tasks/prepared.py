@@ -1,0 +1,55 @@
+"""References to the prepared data, as the fits and the evaluation take them."""
+
+from dataclasses import dataclass, replace
+
+from tasteflow.arrays import Floats
+from tasteflow.histories import Histories
+from tasteflow.models.base import mixed
+from tasteflow.scale import Scale
+from tasteflow.store.artifacts import Artifact
+from tasteflow.weights import Target
+
+
+@dataclass(frozen=True)
+class Side:
+    """One side of the split. It holds nothing of the other sides, so their changes leave its keys alone."""
+
+    ratings: Artifact
+    weighted: Artifact | None
+    target: Target
+    hashes: Artifact
+    scales: list[Scale]
+    n_items: int
+
+    def histories(self) -> Histories:
+        return Histories.stored(self.ratings.open().arrays())
+
+    def target_ratings(self) -> Floats:
+        if self.weighted is None:
+            return mixed(self.histories().ratings, self.target)
+        return self.weighted.open().array("target")
+
+    def unweighted(self) -> "Side":
+        """For a fit that answers any weights, and so is the same under all of them."""
+        overall = Target.of(None, "half", [""] * (len(self.scales) - 1))
+        return replace(self, weighted=None, target=overall)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    rows: Artifact
+    sides: Artifact
+    weighted: Artifact
+    target: Target
+
+    @property
+    def scales(self) -> list[Scale]:
+        return [Scale(**scale) for scale in self.rows.facts["scales"]]
+
+    @property
+    def columns(self) -> list[str]:
+        return ["overall", *self.rows.facts["aspects"]]
+
+    def side(self, name: str) -> Side:
+        ratings, weighted, hashes = self.sides.part(name), self.weighted.part(name), self.rows.part("hashes")
+        return Side(ratings, weighted, self.target, hashes, self.scales, self.rows.facts["items"])

@@ -1,0 +1,74 @@
+"""Publish: describe the version, save it, and make it the current one. Never cached."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from prefect.runtime import flow_run
+
+from tasteflow.config import Config
+from tasteflow.store.artifacts import Artifact, digest_of
+from tasteflow.store.manifest import Manifest, Metrics
+from tasteflow.store.versions import Move, now
+from tasteflow.tasks.compare import order_models
+from tasteflow.tasks.prepared import Prepared
+from tasteflow.tasks.score import Candidate
+from tasteflow.tasks.stage import Run, identity
+from tasteflow.tasks.train import Fitted
+
+
+def describe_version(
+    run: Run,
+    config: Config,
+    prepared: Prepared,
+    data: dict[str, Any],
+    served: Mapping[str, Fitted],
+    metrics: dict[str, Metrics],
+    validation: dict[str, Metrics],
+) -> Candidate:
+    """The ID comes from the cleaned rows, the settings and the code; not from the file's bytes or path."""
+    names = run.artifacts["catalogue"]
+    # These stages' keys cover their code and settings. Those upstream also cover the file's bytes.
+    keys = {label: artifact.root.name for label, artifact in run.artifacts.items() if ":" in label}
+    keys.pop("ingest:test", None)
+    version = digest_of([prepared, names, keys], default=identity)[:12]
+    entries = {name: fitted.entry for name, fitted in served.items()}
+    raters, rankers = order_models(entries, validation)
+    manifest = Manifest(
+        version=version,
+        created=now(),
+        flow_run=flow_run.id,
+        config=config.model_dump(mode="json"),
+        data=data,
+        aspects=prepared.columns[1:],
+        scales=prepared.scales,
+        weights=prepared.target.named(prepared.columns[1:]),
+        blend=config.blend,
+        models=entries,
+        artifacts=_folders(run.artifacts),
+        metrics=metrics,
+        validation=validation,
+        raters=raters,
+        rankers=rankers,
+    )
+    if earlier := run.store.intact(version):
+        manifest = replace(earlier, artifacts=manifest.artifacts)
+    return Candidate(run.store, manifest, [names, *served.values()])
+
+
+def publish(run: Run, candidate: Candidate, moves_at_start: Sequence[Move]) -> bool:
+    """Returns whether the version is now the current one."""
+    store, manifest = run.store, replace(candidate.manifest, artifacts=_folders(run.artifacts))
+
+    def save_and_point() -> bool:
+        with store.locked():
+            store.save(manifest)
+            if store.current() != manifest.version and store.moves() == moves_at_start:
+                store.point_at(manifest.version, "promote")
+            return store.current() == manifest.version
+
+    return run.task("publish", save_and_point, after=run.artifacts["score"]).result()
+
+
+def _folders(artifacts: Mapping[str, Artifact]) -> dict[str, str]:
+    return {label: artifact.root.name for label, artifact in artifacts.items()}

@@ -1,0 +1,76 @@
+"""Split: the sides that models are fitted and measured on.
+
+    trial + validation = train        train + holdout = served = every rating
+
+With a test file, its ratings are the holdout, and its pairs are left out of all the other sides.
+"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tasteflow import sql
+from tasteflow.arrays import Ints
+from tasteflow.config import SplitConfig
+from tasteflow.histories import Histories
+from tasteflow.scale import Scale
+from tasteflow.store.artifacts import Artifact, Facts, save_arrays
+from tasteflow.tasks.reindex import dense_ratings
+from tasteflow.tasks.stage import Stage
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+_TRIAL, _VALIDATION, _HOLDOUT = range(3)
+
+
+@Stage
+def split(out: Path, rows: Artifact, settings: SplitConfig, test: Artifact | None) -> Facts:
+    import pyarrow as pa
+
+    from tasteflow.tasks.database import database_beside
+
+    contents = rows.open()
+    histories = Histories.stored(contents.arrays("all"))
+    with database_beside(out) as (database, _):
+        for kind in ("users", "items"):
+            ids = contents.json(f"ids/{kind}")
+            database.register(f"known_{kind}", pa.table({"id": ids, "dense": np.arange(len(ids))}))
+        pairs = {
+            "position": np.arange(len(histories.items)),
+            "user_id": pa.DictionaryArray.from_arrays(histories.rows, contents.json("ids/users")),
+            "item_id": pa.DictionaryArray.from_arrays(histories.items, contents.json("ids/items")),
+        }
+        database.register("pairs", pa.table(pairs))
+        shares = {"holdout": 0.0 if test else settings.holdout, "validation": settings.validation}
+        side = np.array(database.execute(sql.text("split.sql"), shares).fetchnumpy()["side"])
+        holdout = _test_ratings(database, test, rows) if test else histories.where(side == _HOLDOUT)
+    if test:
+        side[np.isin(_pair_keys(histories), _pair_keys(holdout))] = _HOLDOUT
+    sides = {
+        "trial": histories.where(side == _TRIAL),
+        "validation": histories.where(side == _VALIDATION),
+        "train": histories.where(side != _HOLDOUT),
+        "holdout": holdout,
+    }
+    sides["served"] = sides["train"] if test else histories
+    for name, ratings in sides.items():
+        save_arrays(out / name, ratings.arrays())
+    return {name: len(ratings.items) for name, ratings in sides.items()}
+
+
+def _test_ratings(database: "DuckDBPyConnection", test: Artifact, rows: Artifact) -> Histories:
+    """Users who are only in the test file get rows after the known ones."""
+    from tasteflow.tasks.database import attach_parquet
+
+    attach_parquet(database, "ratings", test.path / "ratings.parquet")
+    sql.create(database, "users", "test_users.sql")
+    database.execute("CREATE VIEW items AS FROM known_items")
+    theirs = {aspect: column for column, aspect in enumerate(test.facts["aspects"], 1)}
+    columns = [0, *(theirs.get(aspect) for aspect in rows.facts["aspects"])]
+    return dense_ratings(database, columns, [Scale(**scale) for scale in rows.facts["scales"]])[0]
+
+
+def _pair_keys(histories: Histories) -> Ints:
+    return histories.rows.astype(np.int64) << 32 | histories.items

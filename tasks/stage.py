@@ -1,0 +1,117 @@
+"""Turns a function that fills a folder into a cached Prefect task.
+
+Prefect's own cache is not used: it stays valid after a helper or a SQL file changes, or the output
+is deleted. Heavy imports belong inside the stage's function, so that a cache hit never pays for them.
+"""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, fields, is_dataclass, replace
+from pathlib import Path
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
+
+from prefect import Task
+from prefect.cache_policies import NO_CACHE
+from prefect.logging import get_run_logger
+from prefect.runtime import flow_run
+from prefect.states import Completed, State
+from pydantic import BaseModel
+
+from tasteflow import progress
+from tasteflow.store import artifacts
+from tasteflow.store.artifacts import Artifact, Facts, digest_of
+from tasteflow.store.versions import Store
+from tasteflow.tasks.fingerprint import fingerprint
+
+_Inputs = ParamSpec("_Inputs")
+_Result = TypeVar("_Result")
+
+TASKS_STARTED: Counter[str] = Counter()
+"""By flow run, so that a server is not stopped before it has recorded them all."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """One flow run's stages."""
+
+    store: Store
+    workers: int | None
+    suffix: str = ""
+    stages: list[dict[str, Any]] = field(default_factory=list)
+    artifacts: dict[str, Artifact] = field(default_factory=dict)
+    _states: dict[Path, State[Any]] = field(default_factory=dict)
+
+    def about(self, *subjects: str) -> "Run":
+        """The same run, with the next stage named like `fit:mf`."""
+        return replace(self, suffix="".join(f":{subject}" for subject in subjects))
+
+    def task(self, name: str, work: Callable[[], _Result], after: Any = ()) -> State[_Result]:
+        """Run `work` as a Prefect task that is drawn after the stages that made the artifacts in `after`.
+
+        It runs on this thread, where Ctrl-C and a cancellation reach it.
+        """
+        task = Task(work, name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False)
+        upstream = {artifact.root: self._states[artifact.root] for artifact in _artifacts_in(after)}
+        TASKS_STARTED[str(flow_run.id)] += 1
+        with progress.step(name):
+            state: State[_Result] = task(return_state=True, wait_for=list(upstream.values()))  # type: ignore[call-overload]
+        return state
+
+    def cached(self, name: str, key: str, build: Callable[[Path], Facts], inputs: Any) -> Artifact:
+        label, path = name + self.suffix, self.store.artifacts / f"{name}-{key[:20]}"
+
+        def find_or_build() -> Any:
+            if found := artifacts.find(path):
+                return Completed(name="Cached", data=found)
+            from tasteflow.tasks.cluster import computing
+
+            with computing(self.workers):
+                built = artifacts.create(path, self.store.scratch, build)
+            get_run_logger().info("Built %s in %.2f s.", path.name, built.seconds)
+            return built
+
+        started = time.perf_counter()
+        state = self.task(label, find_or_build, inputs)
+        artifact: Artifact = state.result()
+        cached, seconds = state.name == "Cached", time.perf_counter() - started
+        self._states[path], self.artifacts[label] = state, artifact
+        self.stages.append({"name": label, "cached": cached, "seconds": round(seconds, 3)})
+        if not cached:
+            progress.note(f"{label:<36}{seconds:6.1f} s")
+        return artifact
+
+
+class Stage(Generic[_Inputs]):
+    """Decorates `build(folder, ...)`. Called as `build(run, ...)`, it gives the artifact."""
+
+    def __init__(self, build: Callable[Concatenate[Path, _Inputs], Facts]) -> None:
+        self.build = build
+
+    def __call__(self, run: Run, *arguments: _Inputs.args, **named: _Inputs.kwargs) -> Artifact:
+        inputs = [arguments, named]
+        key = digest_of([fingerprint(self.build.__module__), inputs], default=identity)
+        return run.cached(
+            self.build.__name__, key, lambda folder: self.build(folder, *arguments, **named), inputs
+        )
+
+
+def identity(value: Any) -> Any:
+    """What stands for an input in a key: for anything with contents, their digest."""
+    if hasattr(value, "digest"):
+        return value.digest
+    if isinstance(value, BaseModel):
+        return value.model_dump(mode="json")
+    if is_dataclass(value):
+        return {part.name: getattr(value, part.name) for part in fields(value)}
+    raise TypeError(f"A {type(value).__name__} cannot be part of a key.")
+
+
+def _artifacts_in(value: Any) -> Iterator[Artifact]:
+    if isinstance(value, Artifact):
+        yield value
+    elif isinstance(value, Mapping | list | tuple):
+        for inner in value.values() if isinstance(value, Mapping) else value:
+            yield from _artifacts_in(inner)
+    elif is_dataclass(value):
+        yield from _artifacts_in([getattr(value, part.name) for part in fields(value)])

@@ -1,0 +1,26 @@
+"""Weigh: each rating under the trained weights, for every side of the split."""
+
+from pathlib import Path
+
+import numpy as np
+
+from tasteflow import sql
+from tasteflow.store.artifacts import Artifact, Facts, save_arrays
+from tasteflow.tasks.stage import Stage
+from tasteflow.weights import Mix
+
+
+@Stage
+def weigh(out: Path, sides: Artifact, mix: Mix) -> Facts:
+    import pyarrow as pa
+
+    from tasteflow.tasks.database import database_beside
+
+    contents = sides.open()
+    with database_beside(out) as (database, _):
+        for side in sides.facts:
+            ratings = pa.FixedSizeListArray.from_arrays(contents.array(f"{side}/ratings").ravel(), len(mix))
+            database.register("reviews", pa.table({"ratings": ratings}))
+            target = database.execute(sql.text("weigh.sql"), {"mix": list(mix)}).fetchnumpy()["target"]
+            save_arrays(out / side, {"target": np.asarray(target)})
+    return {}
