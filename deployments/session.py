@@ -7,8 +7,9 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 from uuid import UUID
 
-from tasteflow import progress, telemetry
 from tasteflow.deployments.server import start_server
+
+from tasteflow import progress, telemetry
 from tasteflow.errors import InputError
 from tasteflow.store.versions import Store
 
@@ -70,14 +71,20 @@ def _require_reachable() -> None:
             )
 
 
-def _wait_for_records(tasks_by_run: dict[str, int]) -> None:
-    """Task runs reach the database as events, some time after they end. A server stopped early loses them."""
-    from prefect import get_client
+def flush_events() -> None:
+    """Send what this process still holds for the server, and close its connections."""
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
 
     EventsWorker.drain_all(timeout=_RECORDING_TIMEOUT)
     APILogWorker.drain_all(timeout=_RECORDING_TIMEOUT)
+
+
+def _wait_for_records(tasks_by_run: dict[str, int]) -> None:
+    """Task runs reach the database as events, some time after they end. A server stopped early loses them."""
+    from prefect import get_client
+
+    flush_events()
     deadline = time.monotonic() + _RECORDING_TIMEOUT
     with get_client(sync_client=True) as client:
         for run, count in tasks_by_run.items():

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from tasteflow.config import Config
 from tasteflow.tasks.catalogue import catalogue
 from tasteflow.tasks.ingest import Source, ingest
 from tasteflow.tasks.prepared import Prepared
@@ -11,6 +10,8 @@ from tasteflow.tasks.split import split
 from tasteflow.tasks.stage import Run
 from tasteflow.tasks.summary import data_summary
 from tasteflow.tasks.weigh import weigh
+
+from tasteflow.config import Config
 from tasteflow.weights import Target
 
 

@@ -3,16 +3,16 @@
 from typing import Any
 
 from prefect import flow
-
-from tasteflow.config import Config
 from tasteflow.flows.prepare import prepare
-from tasteflow.store.versions import Store
 from tasteflow.tasks.evaluate import evaluate
 from tasteflow.tasks.publish import describe_version, publish
 from tasteflow.tasks.score import score
 from tasteflow.tasks.stage import Run
 from tasteflow.tasks.summary import run_summary
 from tasteflow.tasks.train import train
+
+from tasteflow.config import Config
+from tasteflow.store.versions import Store
 
 
 @flow(name="retrain", persist_result=False)

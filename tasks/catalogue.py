@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
+from tasteflow.tasks.ingest import Source
+from tasteflow.tasks.stage import Stage
+
 from tasteflow.errors import InputError
 from tasteflow.readers.table import load_table
 from tasteflow.store.artifacts import Artifact, Facts, save_json
-from tasteflow.tasks.ingest import Source
-from tasteflow.tasks.stage import Stage
 
 
 @Stage
@@ -14,8 +15,9 @@ def catalogue(out: Path, ingested: Artifact, ids: Artifact, items_file: Source |
     items = ids.open().json("items")
     described = ingested.open().json("items")
     if items_file:
-        from tasteflow.readers.items import read_items
         from tasteflow.tasks.database import database_beside
+
+        from tasteflow.readers.items import read_items
 
         with database_beside(out) as (database, scratch):
             listed = read_items(database, load_table(database, items_file.path, "source", scratch))

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 from uuid import uuid4
 
-import dask
+import dask.config
 import dask.threaded
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before it can be held to one thread)
 from dask.callbacks import Callback
+from dask.delayed import delayed
 from dask.system import CPU_COUNT
 from dask.task_spec import DataNode, Task, TaskRef
 from threadpoolctl import threadpool_limits
@@ -28,7 +29,8 @@ _Result = TypeVar("_Result")
 @contextmanager
 def computing(workers: int | None) -> Iterator[None]:
     """Run graphs on threads. BLAS keeps to one, so that results do not depend on the worker count."""
-    with dask.config.set(scheduler="threads", num_workers=workers), threadpool_limits(1), _Progress():
+    threads = dask.config.set(scheduler="threads", num_workers=workers)
+    with threads, threadpool_limits(1), Callback(posttask=_report_progress):
         yield
 
 
@@ -56,14 +58,14 @@ def require_memory(size: int, what: str, advice: str) -> None:
 
     if size > 0.8 * MEMORY_LIMIT:
         raise InputError(
-            f"{what} would need about {size / 1e9:.1f} GB, and this machine has {MEMORY_LIMIT / 1e9:.1f} GB. {advice}"
+            f"{what} would need about {size / 1e9:.1f} GB, "
+            f"and this machine has {MEMORY_LIMIT / 1e9:.1f} GB. {advice}"
         )
 
 
-class _Progress(Callback):
-    def _posttask(self, key: Any, result: Any, graph: Any, state: dict[str, Any], worker: Any) -> None:
-        left = sum(len(state[status]) for status in ("ready", "waiting", "running"))
-        progress.advance(len(state["finished"]), len(state["finished"]) + left)
+def _report_progress(key: Any, result: Any, graph: Any, state: dict[str, Any], worker: Any) -> None:
+    left = sum(len(state[status]) for status in ("ready", "waiting", "running"))
+    progress.advance(len(state["finished"]), len(state["finished"]) + left)
 
 
 def run_alone(function: Callable[[_Shared, _Block], _Result], shared: _Shared, argument: _Block) -> _Result:
@@ -81,9 +83,9 @@ def write_frame(
     import dask.dataframe as dd
 
     name = f"{function.__name__.strip('_')}-{uuid4().hex}"
-    held = dask.delayed(shared, name=name, traverse=False)
+    held = delayed(shared, name=name, traverse=False)
     partitions = [
-        dask.delayed(function)(held, block, dask_key_name=f"{name}-{i}") for i, block in enumerate(blocks)
+        delayed(function)(held, block, dask_key_name=f"{name}-{i}") for i, block in enumerate(blocks)
     ]
     frame = dd.from_delayed(partitions, meta=function(shared, slice(0, 0)), verify_meta=False)
     frame.to_parquet(folder, write_index=False, name_function=lambda index: f"part-{index:05}.parquet")

@@ -7,9 +7,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from duckdb import DuckDBPyConnection
+from tasteflow.tasks.cluster import thread_count
 
 from tasteflow import sql
-from tasteflow.tasks.cluster import thread_count
 
 
 @contextmanager

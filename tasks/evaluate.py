@@ -6,6 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from tasteflow.tasks.prepared import Side
+from tasteflow.tasks.stage import Stage
+from tasteflow.tasks.train import Fitted
 
 from tasteflow.arrays import Ints, balanced_blocks
 from tasteflow.histories import Histories
@@ -15,9 +18,6 @@ from tasteflow.ranking import by_popularity, rank
 from tasteflow.scale import Scale
 from tasteflow.store.artifacts import Facts
 from tasteflow.store.frames import read_frame
-from tasteflow.tasks.prepared import Side
-from tasteflow.tasks.stage import Stage
-from tasteflow.tasks.train import Fitted
 from tasteflow.weights import Target
 
 if TYPE_CHECKING:

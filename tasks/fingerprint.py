@@ -15,7 +15,7 @@ _LIBRARIES = ("duckdb", "numba", "numpy", "pyarrow", "scipy")
 _NOT_FOLLOWED = {"tasteflow", "tasteflow.config", "tasteflow.models.families", "tasteflow.tasks.stage"}
 
 _IMPORT = re.compile(r"^\s*from (tasteflow[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
-_SQL_FILE = re.compile(r'"(\w+\.sql)"')
+_SQL_FILE = re.compile(r"""["'](\w+\.sql)["']""")
 
 
 @cache

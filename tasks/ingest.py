@@ -3,12 +3,13 @@
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from tasteflow.tasks.stage import Stage
+
 from tasteflow import sql
 from tasteflow.config import ColumnConfig
 from tasteflow.errors import InputError
 from tasteflow.readers.table import load_table, require_file
 from tasteflow.store.artifacts import Facts, file_digest, save_json
-from tasteflow.tasks.stage import Stage
 
 
 @dataclass(frozen=True)
@@ -31,10 +32,11 @@ class Source:
 
 @Stage
 def ingest(out: Path, source: Source, columns: ColumnConfig) -> Facts:
+    from tasteflow.tasks.database import database_beside
+
     from tasteflow.readers.items import describe_items
     from tasteflow.readers.rejects import find_rejects, write_rejects
     from tasteflow.readers.reviews import read_reviews
-    from tasteflow.tasks.database import database_beside
 
     with database_beside(out) as (database, scratch):
         table = load_table(database, source.path, "source", scratch)

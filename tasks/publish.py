@@ -5,16 +5,16 @@ from dataclasses import replace
 from typing import Any
 
 from prefect.runtime import flow_run
-
-from tasteflow.config import Config
-from tasteflow.store.artifacts import Artifact, digest_of
-from tasteflow.store.manifest import Manifest, Metrics
-from tasteflow.store.versions import Move, now
 from tasteflow.tasks.compare import order_models
 from tasteflow.tasks.prepared import Prepared
 from tasteflow.tasks.score import Candidate
 from tasteflow.tasks.stage import Run, identity
 from tasteflow.tasks.train import Fitted
+
+from tasteflow.config import Config
+from tasteflow.store.artifacts import Artifact, digest_of
+from tasteflow.store.manifest import Manifest, Metrics
+from tasteflow.store.versions import Move, now
 
 
 def describe_version(

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from tasteflow.tasks.stage import Stage
 
 from tasteflow import sql
 from tasteflow.arrays import Floats
 from tasteflow.histories import Histories
 from tasteflow.scale import LOWEST, Scale
 from tasteflow.store.artifacts import Artifact, Facts, save_arrays, save_json
-from tasteflow.tasks.stage import Stage
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -41,10 +41,10 @@ def reindex(out: Path, ingested: Artifact) -> Facts:
 def dense_ratings(
     database: "DuckDBPyConnection", columns: Sequence[int | None], scales: Sequence[Scale]
 ) -> tuple[Histories, Floats]:
-    """`ratings` by the dense IDs of `users` and `items`, and their times. `columns` picks its rating columns."""
+    """The given rating columns of `ratings`, by the dense IDs of `users` and `items`; and their times."""
     scaled = [
-        f"({'NULL' if column is None else f'rating_{column}'} - '{scale.low!r}'::DOUBLE) / '{scale.unit!r}'::DOUBLE "
-        f"+ {LOWEST} AS rating_{index}"
+        f"({'NULL' if column is None else f'rating_{column}'} - '{scale.low!r}'::DOUBLE) "
+        f"/ '{scale.unit!r}'::DOUBLE + {LOWEST} AS rating_{index}"
         for index, (column, scale) in enumerate(zip(columns, scales, strict=True))
     ]
     database.execute(f"CREATE VIEW scaled AS SELECT user_id, item_id, time, {', '.join(scaled)} FROM ratings")

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tasteflow.tasks.stage import Stage
+from tasteflow.tasks.train import Fitted
+
 from tasteflow.serving.export import Export
 from tasteflow.serving.version import Version
 from tasteflow.store.artifacts import Artifact, Facts
 from tasteflow.store.manifest import Manifest
 from tasteflow.store.versions import Store
-from tasteflow.tasks.stage import Stage
-from tasteflow.tasks.train import Fitted
 
 if TYPE_CHECKING:
     import pandas as pd

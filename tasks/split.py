@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from tasteflow.tasks.reindex import dense_ratings
+from tasteflow.tasks.stage import Stage
 
 from tasteflow import sql
 from tasteflow.arrays import Ints
@@ -16,8 +18,6 @@ from tasteflow.config import SplitConfig
 from tasteflow.histories import Histories
 from tasteflow.scale import Scale
 from tasteflow.store.artifacts import Artifact, Facts, save_arrays
-from tasteflow.tasks.reindex import dense_ratings
-from tasteflow.tasks.stage import Stage
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -28,7 +28,6 @@ _TRIAL, _VALIDATION, _HOLDOUT = range(3)
 @Stage
 def split(out: Path, rows: Artifact, settings: SplitConfig, test: Artifact | None) -> Facts:
     import pyarrow as pa
-
     from tasteflow.tasks.database import database_beside
 
     contents = rows.open()

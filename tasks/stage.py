@@ -11,18 +11,18 @@ from dataclasses import dataclass, field, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
-from prefect import Task
+from prefect import State, Task
 from prefect.cache_policies import NO_CACHE
 from prefect.logging import get_run_logger
 from prefect.runtime import flow_run
-from prefect.states import Completed, State
+from prefect.states import Completed
 from pydantic import BaseModel
+from tasteflow.tasks.fingerprint import fingerprint
 
 from tasteflow import progress
 from tasteflow.store import artifacts
 from tasteflow.store.artifacts import Artifact, Facts, digest_of
 from tasteflow.store.versions import Store
-from tasteflow.tasks.fingerprint import fingerprint
 
 _Inputs = ParamSpec("_Inputs")
 _Result = TypeVar("_Result")
@@ -55,7 +55,7 @@ class Run:
         upstream = {artifact.root: self._states[artifact.root] for artifact in _artifacts_in(after)}
         TASKS_STARTED[str(flow_run.id)] += 1
         with progress.step(name):
-            state: State[_Result] = task(return_state=True, wait_for=list(upstream.values()))  # type: ignore[call-overload]
+            state: State[_Result] = task(return_state=True, wait_for=list(upstream.values()))
         return state
 
     def cached(self, name: str, key: str, build: Callable[[Path], Facts], inputs: Any) -> Artifact:

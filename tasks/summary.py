@@ -3,12 +3,12 @@
 from typing import Any
 
 import numpy as np
+from tasteflow.tasks.prepared import Prepared
+from tasteflow.tasks.stage import Run
 
 from tasteflow.models.neighbours import MOST_RATINGS_PER_USER
 from tasteflow.store.artifacts import Artifact
 from tasteflow.store.manifest import Manifest
-from tasteflow.tasks.prepared import Prepared
-from tasteflow.tasks.stage import Run
 
 _COUNTS = ("rows", "rejected", "duplicates", "ratings")
 

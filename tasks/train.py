@@ -6,16 +6,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from tasteflow.tasks.fingerprint import fingerprint
+from tasteflow.tasks.fit.data import FitData
+from tasteflow.tasks.prepared import Side
+from tasteflow.tasks.stage import Run, Stage
 
 from tasteflow.arrays import Arrays
 from tasteflow.errors import InputError
 from tasteflow.models.base import Model
 from tasteflow.models.families import Entry
 from tasteflow.store.artifacts import Artifact, Facts, save_arrays
-from tasteflow.tasks.fingerprint import fingerprint
-from tasteflow.tasks.fit.data import FitData
-from tasteflow.tasks.prepared import Side
-from tasteflow.tasks.stage import Run, Stage
 
 
 @dataclass(frozen=True)

@@ -3,17 +3,16 @@
 from pathlib import Path
 
 import numpy as np
+from tasteflow.tasks.stage import Stage
 
 from tasteflow import sql
 from tasteflow.store.artifacts import Artifact, Facts, save_arrays
-from tasteflow.tasks.stage import Stage
 from tasteflow.weights import Mix
 
 
 @Stage
 def weigh(out: Path, sides: Artifact, mix: Mix) -> Facts:
     import pyarrow as pa
-
     from tasteflow.tasks.database import database_beside
 
     contents = sides.open()

@@ -119,7 +119,7 @@ class Config(Section):
     data: DataConfig = Field(default_factory=DataConfig)
     split: SplitConfig = Field(default_factory=SplitConfig)
     models: Annotated[_Names, Field(min_length=1)] | None = None
-    """The models to train. Unset: the built-in ones but for the textbook forms, and every entry in `model`."""
+    """The models to train. Unset: all but the textbook forms, and every entry in `model`."""
     model: dict[str, dict[str, Any]] = Field(default_factory=dict)
     """Settings by model name. A name of your own also needs a `family`."""
     weights: Annotated[dict[str, float] | None, BeforeValidator(_weights)] = None

@@ -50,7 +50,7 @@ def generate(reviews: int = 60_000, users: int = 2_000, items: int = 1_500, seed
     random = np.random.default_rng(seed)
     styles = random.integers(len(_STYLES), size=items)
     favourites = random.integers(len(_STYLES), size=(users, 2))
-    appeal = np.minimum(random.normal(size=items), 2.6)
+    appeal = np.minimum(random.normal(size=items), 3.3)
     user, item = _who_tried_what(random, reviews, styles, favourites, appeal)
     times = np.sort(random.integers(_FIRST_DAY, _FIRST_DAY + _SPAN, reviews))
     names = [f"Generated {style} {number}" for number, style in enumerate(_STYLES[styles], 1)]
@@ -78,7 +78,7 @@ def _who_tried_what(
     pairs = np.sort(first * n_items + np.arange(n_items))
     by_style = np.argsort(styles, kind="stable")
     style_starts = np.searchsorted(styles[by_style], np.arange(len(_STYLES) + 1))
-    skew = 2.4
+    skew = 2.8
     while len(pairs) < reviews:
         user = np.repeat(np.arange(n_users), wanted - np.bincount(pairs // n_items, minlength=n_users))
         cumulative = np.append(0, np.cumsum(np.exp(skew * appeal[by_style])))
@@ -90,14 +90,14 @@ def _who_tried_what(
         drawn = np.unique(user * n_items + by_style[place])
         drawn = drawn[pairs[np.searchsorted(pairs, drawn).clip(max=len(pairs) - 1)] != drawn]
         pairs = np.sort(np.concatenate([pairs, drawn]), kind="stable")
-        skew *= 0.8  # heavy users run out of popular beers
+        skew *= 0.95  # heavy users run out of popular beers
     pairs = random.permutation(pairs)
     return pairs // n_items, pairs % n_items
 
 
 def _long_tail(random: np.random.Generator, total: int, size: int, most: int) -> Ints:
     """`size` counts from 1 to `most` that add up to `total`."""
-    weights = np.exp(2.4 * np.minimum(random.normal(size=size), 2.75))
+    weights = np.exp(2.35 * np.minimum(random.normal(size=size), 3.0))
     counts = np.ones(size, np.int64)
     while left := total - counts.sum():
         weights[counts >= most] = 0

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+from tasteflow.tasks.fit.data import FitData
 
 from tasteflow.arrays import Arrays, Floats, Ints, frozen
 from tasteflow.histories import Histories
 from tasteflow.jit import fixed, kernel
 from tasteflow.models.baselines import BiasSettings, PopularSettings
 from tasteflow.scale import HIGHEST, LOWEST
-from tasteflow.tasks.fit.data import FitData
 
 _SWEEPS = 10
 _FIRST_DAMPING = 4.0
@@ -34,18 +34,14 @@ class Biases:
     items: Floats
     user_damping: Floats
     item_damping: Floats
+    noise: Floats
+    """The variance that the biases leave unexplained."""
 
     def arrays(self) -> Arrays:
         return {
             "item_means": np.vstack([self.items + self.mean, self.mean]).astype(np.float32),
             "user_damping": self.user_damping.astype(np.float32),
         }
-
-    def residuals(self, histories: Histories) -> Floats:
-        residuals = histories.ratings - (self.items + self.mean).astype(np.float32).take(
-            histories.items, axis=0
-        )
-        return residuals - np.repeat(self.users.astype(np.float32), histories.lengths, axis=0)
 
 
 def fit_biases(histories: Histories, item_counts: Ints, settings: BiasSettings | None = None) -> Biases:
@@ -62,8 +58,11 @@ def fit_biases(histories: Histories, item_counts: Ints, settings: BiasSettings |
         for given in (settings.user_damping, settings.item_damping)
     )
     users, items = np.zeros((len(histories), n_columns)), np.zeros((len(counts), n_columns))
+    noise = np.ones(n_columns)
     if not n_ratings:
-        return Biases(np.full(n_columns, (LOWEST + HIGHEST) / 2), users, items, user_damping, item_damping)
+        return Biases(
+            np.full(n_columns, (LOWEST + HIGHEST) / 2), users, items, user_damping, item_damping, noise
+        )
     mean = np.einsum("rc->c", histories.ratings, dtype=np.float64) / n_ratings
     for _ in range(_SWEEPS):
         item_sums, squares = _sweep(
@@ -83,7 +82,7 @@ def fit_biases(histories: Histories, item_counts: Ints, settings: BiasSettings |
             user_damping = _damping(users, user_counts * user_trust, noise)
         if settings.item_damping is None:
             item_damping = _damping(items, counts * trust, noise)
-    return Biases(mean, users, items, user_damping, item_damping)
+    return Biases(mean, users, items, user_damping, item_damping, noise)
 
 
 def _damping(biases: Floats, determined: Floats, noise: Floats) -> Floats:

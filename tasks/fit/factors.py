@@ -1,11 +1,11 @@
 """What the factor models' fits share: the columns that they learn, and the arrays that they store."""
 
 import numpy as np
+from tasteflow.tasks.fit.data import FitData
 
 from tasteflow.arrays import Arrays, Floats
 from tasteflow.histories import Histories
 from tasteflow.models.factors import FactorSettings
-from tasteflow.tasks.fit.data import FitData
 
 
 def learnt_columns(data: FitData, settings: FactorSettings) -> tuple[Histories, Floats]:

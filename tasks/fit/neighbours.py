@@ -1,12 +1,12 @@
 """Fits for `item-cosine` and `item-adjusted`."""
 
 import numpy as np
-
-from tasteflow.arrays import Arrays, Floats
-from tasteflow.models.neighbours import CosineSettings, Graph
 from tasteflow.tasks.fit.baselines import fit_biases
 from tasteflow.tasks.fit.data import FitData
 from tasteflow.tasks.fit.similarity import nearest_items
+
+from tasteflow.arrays import Arrays, Floats
+from tasteflow.models.neighbours import CosineSettings, Graph
 
 
 def fit_cosine(data: FitData, settings: CosineSettings) -> Arrays:

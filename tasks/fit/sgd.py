@@ -6,21 +6,22 @@ its cells depends on the number of threads, so the model does not either.
 """
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from scipy.linalg import block_diag
+from tasteflow.tasks.cluster import run_alone, thread_count
+from tasteflow.tasks.fit.baselines import fit_biases
+from tasteflow.tasks.fit.data import FitData, noise_for
+from tasteflow.tasks.fit.factors import factor_arrays, learnt_columns
+from tasteflow.tasks.fit.simd import load, prefetch, store, total
 
 from tasteflow import progress
 from tasteflow.arrays import Arrays, Floats, Ints
 from tasteflow.errors import InputError
 from tasteflow.jit import fixed, kernel
 from tasteflow.models.factors import SgdSettings
-from tasteflow.tasks.cluster import run_alone, thread_count
-from tasteflow.tasks.fit.baselines import fit_biases
-from tasteflow.tasks.fit.data import FitData, noise_for
-from tasteflow.tasks.fit.factors import factor_arrays, learnt_columns
-from tasteflow.tasks.fit.simd import load, prefetch, store, total
 
 _GROUPS = 8
 _SHUFFLE_BUCKETS = 64
@@ -40,61 +41,56 @@ def fit(data: FitData, settings: SgdSettings) -> Arrays:
 def _fit(data: FitData, settings: SgdSettings) -> Arrays:
     users, columns = learnt_columns(data, settings)
     n_columns, k = columns.shape[1], settings.factors
+    # Aspects share most of their noise (a good day lifts them all). Along their principal axes they
+    # do not, so each axis gets a damping of its own, and what one aspect says helps the others.
+    axes = _principal_axes(users.ratings)
+    users = replace(users, ratings=users.ratings @ axes.astype(np.float32))
     biases = fit_biases(users, data.item_counts)
-    spread = 1.0 if settings.plain else _spread(biases.residuals(users))
+    # In units of the noisiest axis, one penalty suits any data and any number of columns.
+    unit = 1.0 if settings.plain else max(biases.noise.max(), 0.01) ** 0.5
 
     user_factors = np.zeros((len(users), k), np.float32)
     item_factors = np.zeros((data.n_items + 1, n_columns, k), np.float32)
     noise = noise_for(data.item_hashes, n_columns * k, data.seed).reshape(-1, n_columns, k)
     item_factors[:-1] = noise * (np.float32(_START_SIZE) * (data.item_counts > 0))[:, None, None]
-    user_side = _side(users.lengths, biases.users / spread, biases.user_damping.mean(), settings)
-    item_side = _side(data.item_counts, biases.items / spread, biases.item_damping.mean(), settings)
-    centred = (users.ratings - biases.mean.astype(np.float32)) / np.float32(spread)
-    cells = _lay_out(
-        users.starts,
-        users.items,
-        centred,
-        _groups(users.lengths),
-        _groups(data.item_counts),
-        data.pair_hashes(),
-    )
+    user_side = _side(users.lengths, biases.users / unit, settings)
+    item_side = _side(data.item_counts, biases.items / unit, settings)
+    dampings = np.array([biases.user_damping, biases.item_damping], np.float32)
+    centred = (users.ratings - biases.mean.astype(np.float32)) / np.float32(unit)
+    groups = _groups(users.lengths), _groups(data.item_counts)
+    cells = _lay_out(users.starts, users.items, centred, *groups, data.pair_hashes())
 
-    step = partial(
-        _descend, *cells, user_factors, user_side, item_factors, item_side, fixed(k), fixed(n_columns)
-    )
-    errors = _run_epochs(step, settings) / max(len(users.items), 1)
-    if not np.isfinite(errors).all():
+    state = user_factors, user_side, item_factors, item_side
+    squares = _run_epochs(partial(_descend, *cells, *state, dampings, fixed(k), fixed(n_columns)), settings)
+    if not np.isfinite(squares).all():
         raise InputError(f"Matrix factorisation diverged with rate = {settings.rate:g}: set a lower one.")
 
-    noise_precision = np.eye(n_columns) / spread**2
+    inward, outward = axes / unit, axes.T * unit
     return factor_arrays(
         user_factors=user_factors,
-        user_biases=user_side[:, 2:] * spread,
-        item_factors=item_factors * np.float32(spread),
-        item_means=np.vstack([item_side[:, 2:] * spread, np.zeros(n_columns)]) + biases.mean,
+        user_biases=user_side[:, 2:] @ outward,
+        item_factors=outward.T.astype(np.float32) @ item_factors,
+        item_means=(np.vstack([item_side[:, 2:], np.zeros(n_columns)]) + biases.mean / unit) @ outward,
         columns=columns,
-        noise_precision=noise_precision,
+        noise_precision=inward @ inward.T,
         prior_precision=block_diag(
-            np.eye(k) * max(settings.prior, 1e-3), noise_precision * biases.user_damping.mean()
+            np.eye(k) * max(settings.prior, 1e-3), inward * biases.user_damping @ inward.T
         ),
-        prior_per_rating=block_diag(np.eye(k) * settings.l2, 0 * noise_precision),
-    ) | {"training_error": np.sqrt(errors / n_columns) * spread}
+        prior_per_rating=block_diag(np.eye(k) * settings.l2, np.zeros((n_columns, n_columns))),
+    ) | {"training_error": np.sqrt(squares / max(centred.size, 1)) * unit}
 
 
-def _spread(residuals: Floats) -> float:
-    """The noise's standard deviation in the direction where it is greatest. SGD works in this unit.
-
-    Aspects share most of their noise (a good day lifts them all), so five columns of it are far
-    easier to overfit than one. In this unit, one penalty suits any number of columns.
-    """
-    covariance = (residuals.T @ residuals).astype(float) / max(len(residuals), 1)
-    return float(max(np.linalg.eigvalsh(covariance)[-1], 0.01) ** 0.5)
+def _principal_axes(ratings: Floats) -> Floats:
+    """As columns, each with a fixed sign, so that a little more data changes them only a little."""
+    covariance = np.atleast_2d(np.cov(ratings.T)) if len(ratings) > 1 else np.eye(ratings.shape[1])
+    axes: Floats = np.linalg.eigh(covariance).eigenvectors
+    return np.where(np.arange(1, len(axes) + 1) @ axes < 0, -axes, axes)
 
 
-def _side(counts: Ints, biases: Floats, damping: float, settings: SgdSettings) -> Floats:
-    """A row for each user or item: the penalty on its vector, the penalty on its biases, its biases."""
+def _side(counts: Ints, biases: Floats, settings: SgdSettings) -> Floats:
+    """A row for each user or item: the penalty on its vector, one over its count, and its biases."""
     share = 1 / np.maximum(counts, 1)
-    return np.column_stack([settings.l2 + settings.prior * share, damping * share, biases]).astype(np.float32)
+    return np.column_stack([settings.l2 + settings.prior * share, share, biases]).astype(np.float32)
 
 
 def _groups(counts: Ints) -> Ints:
@@ -158,6 +154,7 @@ def _descend(
     user_side: Floats,
     item_factors: Floats,
     item_side: Floats,
+    dampings: Floats,
     factors: tuple[int, ...],
     columns: tuple[int, ...],
     rate: np.float32,
@@ -191,8 +188,10 @@ def _descend(
                 error = cell_ratings[at, column] - user_bias - item_bias - total(p * q)
                 squares += error * error
                 move = rate * error
-                user_side[user, 2 + column] += bias_rate * (error - user_side[user, 1] * user_bias)
-                item_side[item, 2 + column] += bias_rate * (error - item_side[item, 1] * item_bias)
+                user_pull = dampings[0, column] * user_side[user, 1] * user_bias
+                item_pull = dampings[1, column] * item_side[item, 1] * item_bias
+                user_side[user, 2 + column] = user_bias + bias_rate * (error - user_pull)
+                item_side[item, 2 + column] = item_bias + bias_rate * (error - item_pull)
                 store(item_factors, place, (q + p * move) * keep_item + _TINY)
                 moved = moved + q * move
             store(user_factors, np.int64(user) * k, moved * keep_user + _TINY)

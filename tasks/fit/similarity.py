@@ -7,13 +7,13 @@ to its nearest neighbours at once, so neither the pairs nor an item × item matr
 from dataclasses import dataclass
 
 import numpy as np
+from tasteflow.tasks.cluster import map_blocks, require_memory
+from tasteflow.tasks.fit.data import FitData
 
 from tasteflow.arrays import Floats, Ints, Mask, balanced_blocks, starts_of
 from tasteflow.histories import Histories
 from tasteflow.jit import kernel
 from tasteflow.models.neighbours import MOST_RATINGS_PER_USER, Graph
-from tasteflow.tasks.cluster import map_blocks, require_memory
-from tasteflow.tasks.fit.data import FitData
 
 _WORK_PER_BLOCK = 20_000_000
 _BYTES_PER_PAIR = 24  # 8 each in the blocks, the joined graph and its reverse

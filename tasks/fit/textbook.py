@@ -2,14 +2,14 @@
 
 import numpy as np
 from scipy.sparse import csr_array
+from tasteflow.tasks.fit.data import FitData
+from tasteflow.tasks.fit.neighbours import graph_arrays, user_centred
+from tasteflow.tasks.fit.similarity import nearest_items
 
 from tasteflow.arrays import Arrays, Floats
 from tasteflow.models.neighbours import SimilaritySettings
 from tasteflow.models.textbook import TextbookAdjustedSettings
 from tasteflow.scale import HIGHEST, LOWEST
-from tasteflow.tasks.fit.data import FitData
-from tasteflow.tasks.fit.neighbours import graph_arrays, user_centred
-from tasteflow.tasks.fit.similarity import nearest_items
 
 
 def fit_cosine(data: FitData, settings: SimilaritySettings) -> Arrays:

@@ -110,9 +110,8 @@ def print_summary(summary: dict[str, Any]) -> None:
     if data["capped_users"]:
         say(f"{data['capped_users']:,} users have over 10,000 ratings; 10,000 of each count in similarities.")
     say()
-    say(
-        f"On {data['split']['holdout']:,} held-out ratings, {describe_weights(summary['weights'], summary['blend'])}:"
-    )
+    target = describe_weights(summary["weights"], summary["blend"])
+    say(f"On {data['split']['holdout']:,} held-out ratings, {target}:")
     titles = {
         "rmse": "RMSE",
         "mae": "MAE",

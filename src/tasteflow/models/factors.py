@@ -37,7 +37,7 @@ class SgdSettings(FactorSettings):
     epochs: Annotated[int, Ge(1)] = 20
     rate: Annotated[float, Gt(0)] = 0.06
     l2: Annotated[float, Ge(0)] = 0.06
-    prior: Annotated[float, Ge(0)] = 8.0
+    prior: Annotated[float, Ge(0)] = 10.0
     """A vector learnt from n ratings is penalised by l2 + prior / n at each step."""
     plain: bool = False
     """Keep the rate constant, and work in the ratings' unit rather than the noise's."""

@@ -16,7 +16,7 @@ from tasteflow.models.baselines import user_biases
 from tasteflow.weights import Target
 
 MOST_RATINGS_PER_USER = 10_000
-"""Counted in similarities. A user's pairs grow with the square of their ratings, so one bot could swamp the run."""
+"""Counted in similarities. Pairs grow with the square of a user's ratings, so a bot could swamp them."""
 
 
 @dataclass(frozen=True)

@@ -40,9 +40,9 @@ _PATTERNS: dict[Role, tuple[str, ...]] = {
 }
 
 _NEVER_ASPECTS = frozenset(
-    "abv ibu age price cost year month day week hour time timestamp date votes vote count counts num number n "  # noqa: SIM905
+    "abv ibu age price cost year month day week hour time timestamp date votes vote count counts num number "  # noqa: SIM905
     "helpful helpfulness useful funny cool likes id key code zip index row unnamed rank verified gender sex "
-    "quantity qty duration season episodes weekday is has flag avg average mean total".split()
+    "n quantity qty duration season episodes weekday is has flag avg average mean total".split()
 )
 _RATING_WORDS = frozenset({"review", "rating", "ratings", "score", "stars", "rate"})
 _ASPECT_WORDS = frozenset(

@@ -84,7 +84,8 @@ def _read_wide(database: DuckDBPyConnection, table: Table, given: ColumnConfig) 
     users = table.headers.index(Headers(table, given).optional("user") or table.headers[0])
     cells = [f"c{index} AS cell_{index + 1}" for index in range(len(table.headers)) if index != users]
     database.execute(
-        f"CREATE OR REPLACE VIEW sheet AS SELECT rowid AS record, c{users} AS user_id, {', '.join(cells)} FROM {table.name}"
+        f"CREATE OR REPLACE VIEW sheet AS SELECT rowid AS record, c{users} AS user_id, "
+        f"{', '.join(cells)} FROM {table.name}"
     )
     sql.create(database, "melted", "melt.sql", headers=table.headers)
     scales = column_scales(list(read_values(database, "melted", ["rating"]).values()), given.scale)

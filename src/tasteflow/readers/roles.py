@@ -56,7 +56,8 @@ class Headers:
         found = self.could_be(role)
         if len(found) > 1:
             raise InputError(
-                f"In {self._table.label}, the {role} could be any of {quoted(found)}. Choose with --{role}-col."
+                f"In {self._table.label}, the {role} could be any of {quoted(found)}. "
+                f"Choose with --{role}-col."
             )
         self.free = [header for header in self.free if header not in found]
         return next(iter(found), None)

@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+TREE := build/tree
+
+.PHONY: demo test lint wheel-check constraints
+
+demo: .venv/.installed
+	$(BIN)/tasteflow demo
+
+test: .venv/.dev-installed
+	$(BIN)/pytest -n 2 --dist loadfile
+
+# Neither mypy nor import-linter can follow pyproject.toml's package mapping; they would pass while
+# skipping flows/, tasks/ and the rest. So they are shown one tree of links, laid out like the wheel.
+lint: .venv/.dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf $(TREE) && mkdir -p $(TREE)/tasteflow
+	for part in src/tasteflow/* deployments flows sql tasks; do ln -s "../../../$$part" $(TREE)/tasteflow/; done
+	cd $(TREE) && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache tasteflow
+	cd $(TREE) && ../../$(BIN)/lint-imports ../../pyproject.toml --no-cache
+
+wheel-check: .venv/.dev-installed
+	bash .ci/wheel-check
+
+# Pins what is installed now. Run it after testing newer libraries.
+constraints: .venv/.dev-installed
+	$(BIN)/pip freeze --exclude-editable --exclude uv | grep '==' > constraints.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "tasteflow needs Python 3.11 or later: try make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	touch $@
+
+.venv/.dev-installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@ .venv/.installed

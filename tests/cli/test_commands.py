@@ -1,0 +1,99 @@
+import csv
+from pathlib import Path
+
+import pytest
+from tests.support import run_command, write
+
+from tasteflow import Recommender
+
+
+def test_train_prints_counts_and_the_comparison(cli, reviews):
+    reviews.to_csv("reviews.csv", index=False)
+    with Path("reviews.csv").open("a") as file:
+        file.write("half a row\n" + reviews[:2].to_csv(index=False, header=False))
+    result = cli("train", "reviews.csv", "--models", "bias,popular")
+    assert result.status == 0
+    assert "6,003 rows, 1 rejected, 2 duplicates: 6,000 ratings by 200 users of 150 items" in result.out
+    assert "RMSE" in result.out
+    assert "fit:bias" in result.err
+    summary = cli("train", "reviews.csv", "--models", "bias,popular", "--json").json
+    assert summary["promoted"]
+    assert all(stage["cached"] for stage in summary["stages"])
+    assert summary["metrics"]["popular"]["rmse"] is None
+    assert Path(summary["rejects"]).read_text().splitlines()[1].startswith("6002,")
+    assert [row["version"] for row in cli("versions", "--json").json if row["current"]] == [
+        summary["version"]
+    ]
+
+
+def test_recommend_and_similar_match_the_api(cli, trained):
+    recommender = Recommender.open(trained)
+    answer = cli(
+        "recommend", "generated-3", "--weights", "aroma=2", "-n", 4, "--store", trained, "--json"
+    ).json
+    assert [row["item"] for row in answer["items"]] == recommender.recommend("generated-3", 4, "aroma=2")[
+        "item"
+    ].tolist()
+    assert answer["version"] == recommender.version
+    assert recommender.similar(5, 1)["name"][0] in cli("similar", 5, "--store", trained).out
+
+
+def test_predict_keeps_every_row_and_marks_baselines(cli, trained):
+    pairs = write("pairs.csv", "item,user\n5,generated-3\n5,stranger\n5,generated-3\n")
+    result = cli("predict", pairs, "--out", "out.csv", "--store", trained)
+    rows = list(csv.DictReader(Path("out.csv").read_text().splitlines()))
+    assert [row["fallback"] for row in rows] == ["false", "true", "false"]
+    assert float(rows[2]["rating"]) == pytest.approx(
+        Recommender.open(trained).predict(["generated-3"], [5])[0]
+    )
+    assert "'stranger'" in result.err
+
+
+def test_users_text_stays_text(cli):
+    write("r.csv", "user,item,item_name,rating\na,-1,[red]\x1b[2Jx,5\na,@x,=1+1,4\nb,3,Plain,1\n")
+    cli("train", "r.csv", "--models", "popular")
+    assert "[red]\\x1b[2Jx" in cli("recommend", "b").out
+    cli("export", "lists.csv")
+    rows = list(csv.DictReader(Path("lists.csv").read_text().splitlines()))
+    assert [(row["item"], row["name"]) for row in rows[1:]] == [("-1", "[red]\x1b[2Jx"), ("'@x", "'=1+1")]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["train"], "Name a file of ratings"),
+        (["train", "missing.csv"], "No such file"),
+        (["train", "r.csv", "--models", "nf"], "Unknown model 'nf'"),
+        (["train", "r.csv", "--weights", "aroma=2"], "overall rating only"),
+        (["train", "r.csv", "--wieghts", "x"], "--wieghts"),
+        (["recommend", "a"], "no trained version"),
+        (["recommend", "a", "-n", "many"], "many"),
+    ],
+)
+def test_bad_input_gets_one_message_and_status_2(cli, arguments, message):
+    write("r.csv", "user,item,rating\na,1,5\n")
+    result = cli(*arguments)
+    assert (result.status, result.out) == (2, "")
+    assert message in result.err.splitlines()[-1]
+    assert "Traceback" not in result.err
+
+
+def test_the_demo_says_that_it_is_generated_and_spares_real_stores(cli, trained):
+    write("tasteflow.toml", f'store = "{trained}"\nweights = {{food = 2}}')
+    result = cli("demo")
+    assert result.status == 0
+    assert result.out.startswith("Generated beer reviews")
+    assert "aroma=3" in result.out
+    assert "your own versions" in cli("demo", "--store", trained).err
+
+
+@pytest.mark.parametrize(
+    "command", ["recommend generated-3", "similar 5", "predict p.csv", "export x.csv", "versions"]
+)
+def test_reading_commands_load_neither_prefect_nor_dask(trained, command):
+    write("p.csv", "user,item\ngenerated-3,5\n")
+    result = run_command(*command.split(), "--store", trained, python=["-X", "importtime"])
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert result.returncode == 0
+    assert "numpy" in imported
+    assert not imported & {"prefect", "dask", "distributed"}

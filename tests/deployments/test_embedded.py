@@ -1,0 +1,61 @@
+import json
+import socket
+import sqlite3
+from collections import Counter
+from pathlib import Path
+
+import httpx
+import psutil
+from tests.support import run_command
+
+
+def test_every_task_is_recorded_and_nothing_leaves_the_machine(reviews):
+    reviews.to_csv("reviews.csv", index=False)
+    # Python runs this in the command and in its server. It notes and stops any use of another host.
+    Path("sitecustomize.py").write_text(
+        "import sys\n"
+        "def watch(event, arguments):\n"
+        "    if event in ('socket.getaddrinfo', 'socket.connect'):\n"
+        "        host = arguments[1][0] if event == 'socket.connect' else arguments[0]\n"
+        f"        with open({str(Path('hosts').absolute())!r}, 'a') as log:\n"
+        "            print(host, file=log)\n"
+        "        if host not in ('127.0.0.1', b'127.0.0.1'):\n"
+        "            raise OSError('not loopback')\n"
+        "sys.addaudithook(watch)\n"
+    )
+    environment = {
+        "PYTHONPATH": str(Path.cwd()),
+        "DO_NOT_TRACK": "",
+        "PREFECT_SERVER_ANALYTICS_ENABLED": "true",
+    }
+    runs = [
+        run_command("train", "reviews.csv", "--models", "bias", "--json", env=environment) for _ in range(2)
+    ]
+    stages = len(json.loads(runs[0].stdout)["stages"])
+    with sqlite3.connect(".tasteflow/prefect/prefect.db") as database:
+        states = Counter(state for (state,) in database.execute("SELECT state_name FROM task_run"))
+        flows = database.execute("SELECT state_name FROM flow_run").fetchall()
+    assert states == {"Completed": stages + 2, "Cached": stages}  # publishing is never cached
+    assert flows == [("Completed",)] * 2
+    assert runs[1].stderr == ""
+    assert set(Path("hosts").read_text().split()) <= {"127.0.0.1", "b'127.0.0.1'"}
+
+
+def test_the_server_binds_loopback_and_needs_its_password(prefect_server):
+    listening = [
+        each
+        for each in psutil.Process(prefect_server.process.pid).net_connections()
+        if each.status == "LISTEN"
+    ]
+    assert {each.laddr.ip for each in listening} == {"127.0.0.1"}
+    assert httpx.post(f"{prefect_server.api_url}/flow_runs/count", json={}).status_code == 401
+
+
+def test_a_configured_server_that_is_down_is_named(reviews):
+    reviews.to_csv("reviews.csv", index=False)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{closed.getsockname()[1]}/api"
+        result = run_command("train", "reviews.csv", env={"PREFECT_API_URL": url})
+    assert result.returncode == 2
+    assert f"Cannot reach the Prefect server at {url}" in result.stderr

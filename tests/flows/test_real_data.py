@@ -1,0 +1,58 @@
+"""Known values and accuracy on public data, with default settings."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tasteflow import Recommender
+
+TOY_STORY = "1: Toy Story (1995)"
+
+
+def test_textbook_values(train, real_data):
+    train(real_data / "movies-20x20/ratings.csv", models="item-cosine-textbook,item-adjusted-textbook")
+    recommender = Recommender.open()
+    known = {
+        "item-cosine-textbook": ("Return of the Jedi", 0.76707, 2.39536),
+        "item-adjusted-textbook": ("Babe", 0.5544, 1.34418),
+    }
+    for model, (other, similarity, rating) in known.items():
+        similar = recommender.similar(TOY_STORY, n=20, model=model)
+        assert similar[similar["item"].str.contains(other)]["similarity"].item() == pytest.approx(
+            similarity, abs=5e-5
+        )
+        assert recommender.predict([1577], [TOY_STORY], model=model)[0] == pytest.approx(rating, abs=5e-6)
+
+
+def test_beer_counts(train, real_data):
+    data = train(real_data / "beeradvocate/reviews.csv.gz", models="popular")["data"]
+    counts = [data[count] for count in ("rows", "rejected", "duplicates", "ratings", "users", "items")]
+    assert counts == [626_997, 2, 1_997, 624_998, 10_726, 10_832]
+
+
+def test_beer_accuracy(train, real_data):
+    files = {
+        "source": real_data / "beeradvocate/train.parquet",
+        "test": real_data / "beeradvocate/test.parquet",
+    }
+    metrics = train(**files)["metrics"]
+    for model, most in {"mf": 0.584, "item-adjusted": 0.583, "item-cosine": 0.588}.items():
+        assert metrics[model]["rmse"] <= most
+    one_column = {"one": {"family": "mf", "columns": "target"}}
+    metrics = train(**files, models="mf,one", model=one_column, weights="aroma=2,palate=2", blend="pooled")[
+        "metrics"
+    ]
+    assert metrics["mf"]["rmse"] <= metrics["one"]["rmse"]
+
+
+def test_movielens_accuracy_on_any_scale(train, real_data):
+    ratings, models = pd.read_csv(real_data / "ml-latest-small/ratings.csv"), ["bias", "mf", "item-adjusted"]
+    rmse = {model: metrics["rmse"] for model, metrics in train(ratings, models=models)["metrics"].items()}
+    assert max(rmse["mf"], rmse["item-adjusted"]) < rmse["bias"]
+    users, items = ratings["userId"][::50], ratings["movieId"][::-50]
+    usual = {model: Recommender.open().predict(users, items, model=model) for model in models}
+    for top in (1, 100):
+        train(ratings.assign(rating=(ratings["rating"] - 0.5) / 4.5 * top), models=models)
+        for model in models:
+            rescaled = Recommender.open().predict(users, items, model=model)
+            np.testing.assert_allclose(rescaled / top * 4.5 + 0.5, usual[model], atol=1e-5)

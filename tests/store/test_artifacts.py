@@ -1,0 +1,70 @@
+import os
+import shutil
+
+import numpy as np
+import pytest
+
+from tasteflow.store import artifacts
+
+
+def build(folder):
+    artifacts.save_arrays(folder / "part", {"numbers": np.arange(6).reshape(2, 3), "none": np.empty((0, 4))})
+    return {"size": 6}
+
+
+@pytest.fixture
+def artifact(tmp_path):
+    return artifacts.create(tmp_path / "made", tmp_path / "scratch", build)
+
+
+def flip_a_byte(path):
+    before = path.stat()
+    path.write_bytes(path.read_bytes()[:-1] + b"\x07")
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+DAMAGE = {
+    "flipped byte": lambda root: flip_a_byte(root / "part/numbers.npy"),
+    "emptied file": lambda root: (root / "part/numbers.npy").write_bytes(b""),
+    "deleted file": lambda root: (root / "part/numbers.npy").unlink(),
+    "stray file": lambda root: (root / "part/more.npy").write_bytes(b"x"),
+    "edited facts": lambda root: (root / "facts.json").write_text('{"size": 7}'),
+    "broken index": lambda root: (root / "artifact.json").write_text("[]"),
+    "deleted folder": shutil.rmtree,
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_damage_is_noticed_and_rebuilt(artifact, tmp_path, damage):
+    DAMAGE[damage](artifact.root)
+    assert artifacts.find(artifact.root) is None
+    assert artifacts.create(artifact.root, tmp_path / "scratch", build).digest == artifact.digest
+    assert artifacts.find(artifact.root).facts == {"size": 6}
+
+
+def test_a_reader_refuses_damaged_bytes(artifact):
+    flip_a_byte(artifact.root / "part/numbers.npy")
+    with pytest.raises(artifacts.DamagedArtifact, match="Train again"):
+        artifact.open().array("part/numbers")
+
+
+def test_a_copy_is_intact(artifact, tmp_path):
+    assert artifacts.find(shutil.copytree(artifact.root, tmp_path / "copy")).digest == artifact.digest
+
+
+def test_opened_contents_outlive_their_files(artifact):
+    contents = artifact.part("part").open()
+    shutil.rmtree(artifact.root)
+    assert {name: array.shape for name, array in contents.arrays().items()} == {
+        "numbers": (2, 3),
+        "none": (0, 4),
+    }
+    assert contents.array("numbers").sum() == 15
+
+
+def test_a_failed_build_leaves_nothing(tmp_path):
+    with pytest.raises(ZeroDivisionError):
+        artifacts.create(
+            tmp_path / "made", tmp_path / "scratch", lambda folder: build(folder) | {"bad": 1 / 0}
+        )
+    assert [path.name for path in tmp_path.rglob("*")] == ["scratch"]

@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from tasteflow.tasks.fit.baselines import _sweep, fit_biases
+from tests.support import fit_data, histories_of, rating_tables
+
+from tasteflow.arrays import frozen
+from tasteflow.jit import fixed
+
+
+@given(rating_tables)
+def test_a_sweep_equals_its_plain_form(dense):
+    n_users, n_items, n_columns = dense.shape
+    users, biases = histories_of(dense), np.zeros((n_users, n_columns))
+    means, damping = (
+        np.random.default_rng(0).uniform(2, 4, (n_items, n_columns)),
+        np.arange(1.0, n_columns + 1),
+    )
+    sums, squares = _sweep(
+        users.starts, users.items, users.ratings, frozen(means), damping, biases, fixed(n_columns)
+    )
+    expected = np.nansum(dense - means, axis=1) / ((~np.isnan(dense)).sum(axis=1) + damping)
+    errors = dense - means - expected[:, None]
+    np.testing.assert_allclose(biases, expected, atol=1e-6)
+    np.testing.assert_allclose(sums, np.nansum(errors, axis=0), atol=1e-5)
+    np.testing.assert_allclose(squares, np.nansum(errors**2, axis=(0, 1)), atol=1e-5)
+
+
+def test_damping_is_the_planted_ratio_of_variances():
+    random = np.random.default_rng(0)
+    dense = (
+        3
+        + random.normal(0, 0.2, (1500, 1))
+        + random.normal(0, 0.4, 1000)
+        + random.normal(0, 0.6, (1500, 1000))
+    )
+    dense[random.random(dense.shape) > 0.02] = np.nan
+    data = fit_data(dense[:, :, None])
+    biases = fit_biases(data.histories, data.item_counts)
+    assert biases.user_damping[0] == pytest.approx(0.6**2 / 0.2**2, rel=0.2)
+    assert biases.item_damping[0] == pytest.approx(0.6**2 / 0.4**2, rel=0.2)
