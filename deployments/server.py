@@ -72,9 +72,7 @@ def start_server(home: Path) -> Iterator[Server]:
 def _serve(listener: socket.socket) -> None:
     # Checking for migrations takes a second, and is needed only when Prefect's version changes.
     migrated = Path("migrated")
-    up_to_date = (
-        Path("prefect.db").exists() and migrated.exists() and migrated.read_text() == version("prefect")
-    )
+    up_to_date = Path("prefect.db").exists() and migrated.exists() and migrated.read_text() == version("prefect")
     os.environ["PREFECT_SERVER_DATABASE_MIGRATE_ON_START"] = str(not up_to_date)
 
     import uvicorn

@@ -40,9 +40,7 @@ def _embedded(store: Store) -> Iterator[None]:
             from tasteflow.tasks.stage import TASKS_STARTED
 
             server.wait_until_ready()
-        stack.enter_context(
-            _settings({"PREFECT_API_URL": server.api_url, "PREFECT_API_AUTH_STRING": server.auth})
-        )
+        stack.enter_context(_settings({"PREFECT_API_URL": server.api_url, "PREFECT_API_AUTH_STRING": server.auth}))
         earlier = set(TASKS_STARTED)
         try:
             yield
@@ -94,9 +92,7 @@ def _wait_for_records(tasks_by_run: dict[str, int]) -> None:
             }
             while client.request("POST", "/task_runs/count", json=finished).json() < count:
                 if time.monotonic() > deadline:
-                    progress.note(
-                        "Prefect has not recorded every task of this run. The store is not affected."
-                    )
+                    progress.note("Prefect has not recorded every task of this run. The store is not affected.")
                     return
                 time.sleep(0.05)
 
@@ -108,9 +104,7 @@ def _quiet_console() -> Iterator[None]:
     from prefect.logging.handlers import PrefectConsoleHandler
 
     ensure_logging_setup()
-    loggers = [
-        logging.getLogger(name) for name in (None, "prefect", "prefect.flow_runs", "prefect.task_runs")
-    ]
+    loggers = [logging.getLogger(name) for name in (None, "prefect", "prefect.flow_runs", "prefect.task_runs")]
     levels = {
         handler: handler.level
         for logger in loggers

@@ -11,7 +11,7 @@ from tasteflow.tasks.stage import Run
 from tasteflow.tasks.summary import data_summary
 from tasteflow.tasks.weigh import weigh
 
-from tasteflow.config import Config
+from tasteflow.config import ColumnConfig, Config
 from tasteflow.weights import Target
 
 
@@ -20,7 +20,10 @@ def prepare(run: Run, config: Config) -> tuple[Prepared, dict[str, Any]]:
     data = config.data
     ingested = ingest(run, Source.at(data.require_source()), data.columns())
     target = Target.of(config.weights, config.blend, ingested.facts["aspects"])
-    test = ingest(run.about("test"), Source.at(data.test), data.columns()) if data.test else None
+    test = None
+    if data.test:
+        understood = {key: ingested.facts[key] for key in ("columns", "aspects")}
+        test = ingest(run.about("test"), Source.at(data.test), ColumnConfig(scale=data.scale), understood)
     rows = reindex(run, ingested)
     catalogue(run, ingested, rows.part("ids"), Source.at(data.items) if data.items else None)
     sides = split(run, rows, config.split, test)

@@ -3,13 +3,13 @@
 from typing import Any
 
 from prefect import flow
+from tasteflow.flows.models import train_models
 from tasteflow.flows.prepare import prepare
-from tasteflow.tasks.evaluate import evaluate
 from tasteflow.tasks.publish import describe_version, publish
+from tasteflow.tasks.report import report
 from tasteflow.tasks.score import score
 from tasteflow.tasks.stage import Run
 from tasteflow.tasks.summary import run_summary
-from tasteflow.tasks.train import train
 
 from tasteflow.config import Config
 from tasteflow.store.versions import Store
@@ -22,21 +22,8 @@ def retrain(config: Config) -> dict[str, Any]:
     run.store.create()
     moves_at_start = run.store.moves()
     prepared, data = prepare(run, config)
-    side, columns = prepared.side, prepared.columns
-
-    validation, metrics, served = {}, {}, {}
-    for name, entry in config.entries().items():
-        trial = train(run.about(name, "trial"), entry, side("trial"), config.seed)
-        validation[name] = evaluate(
-            run.about(name, "validation"), trial, side("trial"), side("validation"), columns, config.n
-        ).facts
-        measured = train(run.about(name), entry, side("train"), config.seed)
-        metrics[name] = evaluate(
-            run.about(name), measured, side("train"), side("holdout"), columns, config.n
-        ).facts
-        served[name] = train(run.about(name, "served"), entry, side("served"), config.seed)
-
-    candidate = describe_version(run, config, prepared, data, served, metrics, validation)
+    candidate = describe_version(run, config, prepared, data, train_models(run, config, prepared))
     score(run, candidate, config.n)
+    report(run, candidate)
     promoted = publish(run, candidate, moves_at_start)
     return run_summary(run, candidate.manifest, data, promoted)

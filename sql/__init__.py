@@ -24,6 +24,7 @@ def connect(scratch: Path, threads: int | None = None) -> "DuckDBPyConnection":
     }
     database = duckdb.connect(config=settings | ({"threads": threads} if threads else {}))
     database.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+    database.execute(text("cells.sql"))
     return database
 
 

@@ -1,4 +1,4 @@
-"""Catalogue: the items' names. It is apart from the ratings, so that a new name retrains nothing."""
+"""Catalogue: the items' names and attributes. It is apart from the ratings, so that a new name retrains nothing."""
 
 from pathlib import Path
 
@@ -22,12 +22,11 @@ def catalogue(out: Path, ingested: Artifact, ids: Artifact, items_file: Source |
         with database_beside(out) as (database, scratch):
             listed = read_items(database, load_table(database, items_file.path, "source", scratch))
         items_file.require_unchanged()
-        if listed["name"].keys().isdisjoint(items):
-            raise InputError(
-                f"No item in {items_file.path.name} is in the ratings, which have IDs like {items[0]!r}."
-            )
+        if all(values.keys().isdisjoint(items) for values in listed.values()):
+            raise InputError(f"No item in {items_file.path.name} is in the ratings, which have IDs like {items[0]!r}.")
         for attribute, values in listed.items():
             described[attribute] = described.get(attribute, {}) | values
-    names = described.get("name", {})
+    names = described.pop("name", {})
     save_json(out / "names.json", [names.get(item) for item in items])
+    save_json(out / "attributes.json", {name: list(map(values.get, items)) for name, values in described.items()})
     return {}

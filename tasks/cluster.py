@@ -1,6 +1,7 @@
 """Where Dask graphs run."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -58,8 +59,7 @@ def require_memory(size: int, what: str, advice: str) -> None:
 
     if size > 0.8 * MEMORY_LIMIT:
         raise InputError(
-            f"{what} would need about {size / 1e9:.1f} GB, "
-            f"and this machine has {MEMORY_LIMIT / 1e9:.1f} GB. {advice}"
+            f"{what} would need about {size / 1e9:.1f} GB, and this machine has {MEMORY_LIMIT / 1e9:.1f} GB. {advice}"
         )
 
 
@@ -73,6 +73,35 @@ def run_alone(function: Callable[[_Shared, _Block], _Result], shared: _Shared, a
     return function(shared, argument)
 
 
+class Team:
+    """Threads for one task that owns its arrays. As a graph, such short steps would be all scheduling."""
+
+    def __init__(self) -> None:
+        self.size = thread_count()
+        self._pool = ThreadPoolExecutor(self.size)
+
+    def __enter__(self) -> "Team":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pool.shutdown()
+
+    def map(self, function: Callable[[_Block], _Result], blocks: Sequence[_Block]) -> list[_Result]:
+        """In order. The calling thread takes blocks too, which saves waking one more."""
+        results: dict[int, _Result] = {}
+        waiting = iter(range(len(blocks)))
+
+        def work() -> None:
+            for index in waiting:
+                results[index] = function(blocks[index])
+
+        others = [self._pool.submit(work) for _ in range(min(self.size, len(blocks)) - 1)]
+        work()
+        for other in others:
+            other.result()
+        return [results[index] for index in range(len(blocks))]
+
+
 def write_frame(
     function: Callable[[_Shared, slice], "pd.DataFrame"],
     shared: _Shared,
@@ -84,8 +113,6 @@ def write_frame(
 
     name = f"{function.__name__.strip('_')}-{uuid4().hex}"
     held = delayed(shared, name=name, traverse=False)
-    partitions = [
-        delayed(function)(held, block, dask_key_name=f"{name}-{i}") for i, block in enumerate(blocks)
-    ]
+    partitions = [delayed(function)(held, block, dask_key_name=f"{name}-{i}") for i, block in enumerate(blocks)]
     frame = dd.from_delayed(partitions, meta=function(shared, slice(0, 0)), verify_meta=False)
     frame.to_parquet(folder, write_index=False, name_function=lambda index: f"part-{index:05}.parquet")

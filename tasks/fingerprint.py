@@ -1,4 +1,4 @@
-"""A hash of the code behind a stage: its module, every helper that it imports, and their SQL."""
+"""A hash of the code behind a stage: its module, every helper that it imports, and their SQL and templates."""
 
 import re
 from functools import cache
@@ -16,6 +16,7 @@ _NOT_FOLLOWED = {"tasteflow", "tasteflow.config", "tasteflow.models.families", "
 
 _IMPORT = re.compile(r"^\s*from (tasteflow[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 _SQL_FILE = re.compile(r"""["'](\w+\.sql)["']""")
+_TEMPLATE_FILE = re.compile(r'"(\w+\.jinja)"')
 
 
 @cache
@@ -34,6 +35,8 @@ def sources_of(*modules: str) -> dict[str, str]:
             sources[module], imported = _read(module)
             waiting += imported
             sources.update({name: sql.text(name) for name in _SQL_FILE.findall(sources[module])})
+            for name in _TEMPLATE_FILE.findall(sources[module]):
+                sources[name] = _path(module).with_name(name).read_text(encoding="utf-8")
     return sources
 
 
@@ -43,9 +46,7 @@ def _read(module: str) -> tuple[str, list[str]]:
     for source, names in _IMPORT.findall(text):
         imported.append(source)
         if _path(source).name == "__init__.py":
-            imported += [
-                f"{source}.{name}" for name in re.findall(r"\w+", names) if find_spec(f"{source}.{name}")
-            ]
+            imported += [f"{source}.{name}" for name in re.findall(r"\w+", names) if find_spec(f"{source}.{name}")]
     return text, imported
 
 

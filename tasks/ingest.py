@@ -31,20 +31,18 @@ class Source:
 
 
 @Stage
-def ingest(out: Path, source: Source, columns: ColumnConfig) -> Facts:
+def ingest(out: Path, source: Source, columns: ColumnConfig, trained: Facts | None = None) -> Facts:
+    """A test file is read with the help of what was found in the `trained` one."""
     from tasteflow.tasks.database import database_beside
 
-    from tasteflow.readers.items import describe_items
+    from tasteflow.readers.items import items_in_ratings
     from tasteflow.readers.rejects import find_rejects, write_rejects
     from tasteflow.readers.reviews import read_reviews
 
     with database_beside(out) as (database, scratch):
         table = load_table(database, source.path, "source", scratch)
         source.require_unchanged()
-        reviews = read_reviews(database, table, columns)
-        sql.create(
-            database, "cleaned", "clean.sql", columns=reviews.headers, needs_overall=reviews.has_overall
-        )
+        reviews = read_reviews(database, table, columns, trained)
         rejects = find_rejects(database, table)
         accepted = len(database.sql("FROM cleaned WHERE reason IS NULL"))
         if not accepted:
@@ -53,9 +51,7 @@ def ingest(out: Path, source: Source, columns: ColumnConfig) -> Facts:
         copy = f"COPY ({sql.text('dedupe.sql')}) TO $path (FORMAT parquet)"
         [(kept,)] = database.execute(copy, {"path": str(out / "ratings.parquet")}).fetchall()
         roles = reviews.roles
-        described = (
-            describe_items(database, table, roles.item, {"name": roles.name}) if roles and roles.name else {}
-        )
+        described = items_in_ratings(database, table, roles) if roles else {}
     write_rejects(out / "rejects.csv", rejects)
     save_json(out / "items.json", described)
     return {

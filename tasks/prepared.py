@@ -2,8 +2,12 @@
 
 from dataclasses import dataclass, replace
 
-from tasteflow.arrays import Floats
+from tasteflow.tasks.fit.data import FitData
+
+from tasteflow.arrays import Floats, Ints
+from tasteflow.evaluation import Exam
 from tasteflow.histories import Histories
+from tasteflow.metrics import HeldOut
 from tasteflow.models.base import mixed
 from tasteflow.scale import Scale
 from tasteflow.store.artifacts import Artifact
@@ -28,6 +32,26 @@ class Side:
         if self.weighted is None:
             return mixed(self.histories().ratings, self.target)
         return self.weighted.open().array("target")
+
+    def user_hashes(self) -> Ints:
+        return self.hashes.open().array("users")
+
+    def exam(self, unseen: "Side", n: int) -> Exam:
+        """For a model that was fitted on this side."""
+        held = HeldOut.of(unseen.histories(), unseen.target_ratings())
+        return Exam.of(self.histories(), held, self.n_items, self.target, self.scales, n)
+
+    def fit_data(self, seed: int) -> FitData:
+        hashes = self.hashes.open().arrays()
+        return FitData(
+            self.histories(),
+            self.target_ratings(),
+            self.target.mix,
+            self.scales[0],
+            hashes["users"],
+            hashes["items"],
+            seed,
+        )
 
     def unweighted(self) -> "Side":
         """For a fit that answers any weights, and so is the same under all of them."""

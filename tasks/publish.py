@@ -5,15 +5,15 @@ from dataclasses import replace
 from typing import Any
 
 from prefect.runtime import flow_run
-from tasteflow.tasks.compare import order_models
+from tasteflow.tasks.champions import order_models
 from tasteflow.tasks.prepared import Prepared
 from tasteflow.tasks.score import Candidate
 from tasteflow.tasks.stage import Run, identity
-from tasteflow.tasks.train import Fitted
+from tasteflow.tasks.train import Fitted, Trained
 
 from tasteflow.config import Config
 from tasteflow.store.artifacts import Artifact, digest_of
-from tasteflow.store.manifest import Manifest, Metrics
+from tasteflow.store.manifest import Manifest
 from tasteflow.store.versions import Move, now
 
 
@@ -22,9 +22,7 @@ def describe_version(
     config: Config,
     prepared: Prepared,
     data: dict[str, Any],
-    served: Mapping[str, Fitted],
-    metrics: dict[str, Metrics],
-    validation: dict[str, Metrics],
+    models: Mapping[str, Trained],
 ) -> Candidate:
     """The ID comes from the cleaned rows, the settings and the code; not from the file's bytes or path."""
     names = run.artifacts["catalogue"]
@@ -32,8 +30,13 @@ def describe_version(
     keys = {label: artifact.root.name for label, artifact in run.artifacts.items() if ":" in label}
     keys.pop("ingest:test", None)
     version = digest_of([prepared, names, keys], default=identity)[:12]
-    entries = {name: fitted.entry for name, fitted in served.items()}
-    raters, rankers = order_models(entries, validation)
+    made_of: list[Artifact | Fitted] = [names, *(model.served for model in models.values())]
+    if earlier := run.store.intact(version):
+        return Candidate(run.store, replace(earlier, artifacts=_folders(run.artifacts)), made_of)
+    entries = {name: model.served.entry for name, model in models.items()}
+    validation = {name: model.validation for name, model in models.items()}
+    current = run.store.intact(run.store.current())
+    holders = current.champions if current else {}
     manifest = Manifest(
         version=version,
         created=now(),
@@ -46,14 +49,12 @@ def describe_version(
         blend=config.blend,
         models=entries,
         artifacts=_folders(run.artifacts),
-        metrics=metrics,
-        validation=validation,
-        raters=raters,
-        rankers=rankers,
+        metrics={name: model.holdout.facts for name, model in models.items()},
+        validation={name: artifact.facts for name, artifact in validation.items()},
+        raters=order_models(entries, validation, "rmse", holders.get("rater")),
+        rankers=order_models(entries, validation, "ndcg", holders.get("ranker")),
     )
-    if earlier := run.store.intact(version):
-        manifest = replace(earlier, artifacts=manifest.artifacts)
-    return Candidate(run.store, manifest, [names, *served.values()])
+    return Candidate(run.store, manifest, made_of)
 
 
 def publish(run: Run, candidate: Candidate, moves_at_start: Sequence[Move]) -> bool:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from tasteflow.tasks.stage import Stage
 from tasteflow.tasks.train import Fitted
 
-from tasteflow.serving.export import Export
+from tasteflow.serving.export import Export, ExportRequest
 from tasteflow.serving.version import Version
 from tasteflow.store.artifacts import Artifact, Facts
 from tasteflow.store.manifest import Manifest
@@ -35,7 +35,7 @@ def score(out: Path, candidate: Candidate, n: int) -> Facts:
     from tasteflow.tasks.cluster import write_frame
 
     version = Version(candidate.store, candidate.manifest)
-    export = Export(version, version.choose_ranker(), n)
+    export = Export(version, ExportRequest(n))
     write_frame(_lists, export, export.blocks(), out / "lists")
     return {}
 

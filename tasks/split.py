@@ -13,8 +13,8 @@ from tasteflow.tasks.reindex import dense_ratings
 from tasteflow.tasks.stage import Stage
 
 from tasteflow import sql
-from tasteflow.arrays import Ints
 from tasteflow.config import SplitConfig
+from tasteflow.errors import InputError
 from tasteflow.histories import Histories
 from tasteflow.scale import Scale
 from tasteflow.store.artifacts import Artifact, Facts, save_arrays
@@ -22,6 +22,7 @@ from tasteflow.store.artifacts import Artifact, Facts, save_arrays
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+_QUERIES = {"hash": "split.sql", "time": "split_by_time.sql"}
 _TRIAL, _VALIDATION, _HOLDOUT = range(3)
 
 
@@ -41,12 +42,16 @@ def split(out: Path, rows: Artifact, settings: SplitConfig, test: Artifact | Non
             "user_id": pa.DictionaryArray.from_arrays(histories.rows, contents.json("ids/users")),
             "item_id": pa.DictionaryArray.from_arrays(histories.items, contents.json("ids/items")),
         }
+        if settings.by == "time":
+            pairs["time"] = contents.array("times")
+            if missing := np.isnan(pairs["time"]).sum():
+                raise InputError(f"A split by time needs a time on every rating, and {missing:,} have none.")
         database.register("pairs", pa.table(pairs))
         shares = {"holdout": 0.0 if test else settings.holdout, "validation": settings.validation}
-        side = np.array(database.execute(sql.text("split.sql"), shares).fetchnumpy()["side"])
+        side = np.array(database.execute(sql.text(_QUERIES[settings.by]), shares).fetchnumpy()["side"])
         holdout = _test_ratings(database, test, rows) if test else histories.where(side == _HOLDOUT)
     if test:
-        side[np.isin(_pair_keys(histories), _pair_keys(holdout))] = _HOLDOUT
+        side[np.isin(histories.pairs.keys, holdout.pairs.keys)] = _HOLDOUT
     sides = {
         "trial": histories.where(side == _TRIAL),
         "validation": histories.where(side == _VALIDATION),
@@ -69,7 +74,3 @@ def _test_ratings(database: "DuckDBPyConnection", test: Artifact, rows: Artifact
     theirs = {aspect: column for column, aspect in enumerate(test.facts["aspects"], 1)}
     columns = [0, *(theirs.get(aspect) for aspect in rows.facts["aspects"])]
     return dense_ratings(database, columns, [Scale(**scale) for scale in rows.facts["scales"]])[0]
-
-
-def _pair_keys(histories: Histories) -> Ints:
-    return histories.rows.astype(np.int64) << 32 | histories.items

@@ -85,15 +85,13 @@ class Run:
 class Stage(Generic[_Inputs]):
     """Decorates `build(folder, ...)`. Called as `build(run, ...)`, it gives the artifact."""
 
-    def __init__(self, build: Callable[Concatenate[Path, _Inputs], Facts]) -> None:
-        self.build = build
+    def __init__(self, build: Callable[Concatenate[Path, _Inputs], Facts], name: str | None = None) -> None:
+        self.build, self.name = build, name or build.__name__
 
     def __call__(self, run: Run, *arguments: _Inputs.args, **named: _Inputs.kwargs) -> Artifact:
         inputs = [arguments, named]
-        key = digest_of([fingerprint(self.build.__module__), inputs], default=identity)
-        return run.cached(
-            self.build.__name__, key, lambda folder: self.build(folder, *arguments, **named), inputs
-        )
+        key = digest_of([fingerprint(self.build.__module__), self.build.__name__, inputs], default=identity)
+        return run.cached(self.name, key, lambda folder: self.build(folder, *arguments, **named), inputs)
 
 
 def identity(value: Any) -> Any:

@@ -43,5 +43,6 @@ def run_summary(run: Run, manifest: Manifest, data: dict[str, Any], promoted: bo
         "champions": manifest.champions,
         "metrics": manifest.metrics,
         "stages": run.stages,
+        "report": str(run.artifacts["report"].path / "report.html"),
         "lists": str(run.artifacts["score"].path / "lists"),
     }

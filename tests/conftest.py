@@ -1,5 +1,8 @@
 import os
+import re
+import shutil
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -48,6 +51,33 @@ def real_data():
 
 
 @pytest.fixture(scope="session")
+def browser():
+    executable = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not executable:
+        pytest.skip("Chromium is not on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    # Playwright runs an event loop on its thread, where Prefect could then not be called.
+    with ThreadPoolExecutor(1) as thread:
+        playwright = thread.submit(lambda: sync_playwright().start()).result()
+        chromium = thread.submit(playwright.chromium.launch, executable_path=executable).result()
+
+        def visit(action, **context):
+            """Calls `action` with a new page, which can reach files and loopback only."""
+
+            def run():
+                with chromium.new_context(viewport={"width": 1400, "height": 900}, **context) as opened:
+                    opened.route(re.compile(r"^https?://(?!127\.0\.0\.1[:/])"), lambda route: route.abort())
+                    return action(opened.new_page())
+
+            return thread.submit(run).result()
+
+        yield visit
+        thread.submit(chromium.close).result()
+        thread.submit(playwright.stop).result()
+
+
+@pytest.fixture(scope="session")
 def prefect_server(tmp_path_factory):
     """One real server for every flow that runs in this process."""
     from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, temporary_settings
@@ -65,9 +95,7 @@ def prefect_server(tmp_path_factory):
 def train(prefect_server):
     import tasteflow
 
-    return lambda source, store=".tasteflow", **settings: tasteflow.train(
-        source, store, quiet=True, **settings
-    )
+    return lambda source, store=".tasteflow", **settings: tasteflow.train(source, store, quiet=True, **settings)
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,7 @@ import numpy as np
 from hypothesis import strategies as st
 from tasteflow.tasks.cluster import computing
 from tasteflow.tasks.fit.data import FitData, scramble
-from tasteflow.tasks.train import fit_arrays
+from tasteflow.tasks.fit.dispatch import fit_arrays
 
 from tasteflow.histories import Histories, Pairs
 from tasteflow.models.families import FAMILIES, Entry
@@ -37,15 +37,15 @@ def fit_data(dense, seed=0, scale=None):
         scramble(np.arange(size, dtype=np.uint64) + np.uint64(size)) for size in dense.shape[:2]
     )
     mix = overall(dense.shape[2]).mix
-    return FitData(
-        histories, histories.ratings[:, 0], mix, scale or Scale(1, 5), user_hashes, item_hashes, seed
-    )
+    return FitData(histories, histories.ratings[:, 0], mix, scale or Scale(1, 5), user_hashes, item_hashes, seed)
 
 
 def fitted(family, data, workers=2, **settings):
-    entry = Entry(family, FAMILIES[family].settings(**settings))
+    """Settings that a run would adapt take their starting values."""
+    entry = Entry(family, FAMILIES[family].settings(**settings)).started(len(data.histories.items))
+    parts = {part: fitted(part, data, workers) for part in entry.settings.parts}
     with computing(workers):
-        return entry.open(fit_arrays(entry, data), data.n_items)
+        return entry.open(fit_arrays(entry, data), data.n_items, parts)
 
 
 def all_pairs(users, n_items):
@@ -60,7 +60,7 @@ def predict_all(model, users):
 def score_all(scorer, users, n_items):
     scores = np.full((len(users), n_items), np.nan)
     for tile in scorer.tiles(users, np.full(len(users), -np.inf, np.float32)):
-        scores[np.ix_(tile.rows, tile.items)] = tile.scores
+        scores[tile.rows[:, None], tile.items] = tile.scores
     return scores
 
 

@@ -16,7 +16,7 @@ class Given:
 
     def tiles(self, users, floors):
         for items in np.array_split(self.order, 3):
-            yield Tile(np.arange(len(users)), items, np.ascontiguousarray(self.scores[:, items]))
+            yield Tile(np.arange(len(users)), items[None], np.ascontiguousarray(self.scores[:, items]))
 
 
 def plain_list(scores, rated, allowed, fallback, n):
@@ -50,9 +50,7 @@ def test_skipping_shelves_never_changes_a_list(seed, offset_size, reach):
     vectors = (random.normal(size=(n_users, 4)) * random.lognormal(0, 1, (n_users, 1))).astype(np.float32)
     biases = random.normal(size=n_users).astype(np.float32)
     users = histories_of(random_ratings(seed, n_users, n_items, density=0.1))
-    scorer = LinearScorer(
-        offsets, np.linalg.norm(items, axis=1), items.__getitem__, lambda _: (biases, vectors), reach
-    )
+    scorer = LinearScorer(offsets, np.linalg.norm(items, axis=1), items.__getitem__, lambda _: (biases, vectors), reach)
     scores = vectors @ items.T + offsets + biases[:, None]
     scores[users.rows, users.items] = -np.inf
     lists = rank(scorer, users, 10, np.arange(n_items, dtype=np.uint32))

@@ -29,9 +29,7 @@ def test_a_list_has_names_ratings_and_its_source(recommender, reviews):
 
 
 def test_predictions_keep_their_order_and_match_the_lists(recommender):
-    lists = pd.concat(
-        [recommender.recommend(user, model="mf").assign(user=user) for user in ("generated-9", SOMEONE)]
-    )
+    lists = pd.concat([recommender.recommend(user, model="mf").assign(user=user) for user in ("generated-9", SOMEONE)])
     lists = lists.sample(frac=1, random_state=0)
     np.testing.assert_allclose(
         recommender.predict(lists["user"], lists["item"].astype(int), model="mf"), lists["rating"], atol=1e-5
@@ -47,9 +45,7 @@ def test_similar_counts_co_raters(recommender, reviews):
     item = reviews[ITEM].mode()[0]
     similar = recommender.similar(item, n=5, model="item-cosine")
     raters = reviews.groupby(ITEM)[USER].agg(set)
-    assert similar["co_raters"].tolist() == [
-        len(raters[item] & raters[int(other)]) for other in similar["item"]
-    ]
+    assert similar["co_raters"].tolist() == [len(raters[item] & raters[int(other)]) for other in similar["item"]]
     assert similar["similarity"].is_monotonic_decreasing
     assert str(item) not in set(recommender.similar(item, n=500, model="mf")["item"])
 
@@ -60,10 +56,7 @@ def test_export_and_the_stored_lists_match_the_queries(recommender, trained):
     pd.testing.assert_frame_equal(
         pd.read_parquet(store.artifact(store.manifest(), "score").path / "lists"), exported, check_dtype=False
     )
-    assert (
-        exported[exported["user"] == SOMEONE]["item"].tolist()
-        == recommender.recommend(SOMEONE)["item"].tolist()
-    )
+    assert exported[exported["user"] == SOMEONE]["item"].tolist() == recommender.recommend(SOMEONE)["item"].tolist()
 
 
 def test_a_refused_export_leaves_the_old_file(recommender):
@@ -108,7 +101,5 @@ def test_mistakes_are_named(recommender, ask, message):
 
 
 def test_an_unknown_id_in_pairs_is_never_silent(recommender):
-    with pytest.warns(
-        UserWarning, match=r"1 of 2 pairs have an unknown user .* 'generated3' \(nearest: 'generated-3'"
-    ):
+    with pytest.warns(UserWarning, match=r"1 of 2 users are unknown .* 'generated3' \(nearest: 'generated-3'"):
         assert np.isfinite(recommender.predict([SOMEONE, "generated3"], [1, 1])).all()

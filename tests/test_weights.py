@@ -9,9 +9,7 @@ from tasteflow.weights import Target
 ASPECTS = ["aroma", "palate", "taste"]
 
 
-@given(
-    st.lists(st.floats(0.01, 50), min_size=3, max_size=3), st.lists(st.floats(1, 5), min_size=4, max_size=4)
-)
+@given(st.lists(st.floats(0.01, 50), min_size=3, max_size=3), st.lists(st.floats(1, 5), min_size=4, max_size=4))
 def test_each_blend_follows_its_formula(weights, ratings):
     overall, weighted, total = ratings[0], np.dot(weights, ratings[1:]), sum(weights)
     expected = {
@@ -30,9 +28,7 @@ def test_no_weights_is_the_overall_rating_and_not_all_ones():
 
 
 def test_text_and_mapping_agree():
-    assert Target.of(" Aroma = 2, taste=0,", "half", ASPECTS) == Target.of(
-        {"aroma": 2, "taste": 0}, "half", ASPECTS
-    )
+    assert Target.of(" Aroma = 2, taste=0,", "half", ASPECTS) == Target.of({"aroma": 2, "taste": 0}, "half", ASPECTS)
 
 
 @pytest.mark.parametrize(

@@ -3,16 +3,16 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from tasteflow.errors import InputError
+from tasteflow.errors import InputError, InputWarning
 
 if TYPE_CHECKING:
-    from tasteflow.api import train
+    from tasteflow.api import compare, train, tune
     from tasteflow.recommender import Recommender
 
-__all__ = ["InputError", "Recommender", "train"]
+__all__ = ["InputError", "InputWarning", "Recommender", "compare", "train", "tune"]
 
 # Loaded on first use, so that each command pays only for the libraries that it needs.
-_HOMES = {"train": "tasteflow.api", "Recommender": "tasteflow.recommender"}
+_HOMES = dict.fromkeys(("compare", "train", "tune"), "tasteflow.api") | {"Recommender": "tasteflow.recommender"}
 
 
 def __getattr__(name: str) -> Any:

@@ -4,20 +4,17 @@ import os
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tasteflow import progress
 from tasteflow.config import Config, DataConfig, load_config
 from tasteflow.deployments.session import prefect_session
-from tasteflow.readers.table import require_file
-from tasteflow.store.versions import Store
-
-if TYPE_CHECKING:
-    import pandas as pd
+from tasteflow.readers.table import TableSource, require_file
+from tasteflow.store.versions import DEFAULT_STORE, Store
 
 
 def train(
-    source: "str | Path | pd.DataFrame | None" = None,
+    source: "TableSource | None" = None,
     store: str | Path | None = None,
     *,
     config: str | Path | None = None,
@@ -31,6 +28,32 @@ def train(
     """
     with ExitStack() as stack:
         return run_retrain(_resolve(stack, config, {"source": source, "store": store, **settings}), quiet)
+
+
+def tune(
+    source: "TableSource | None" = None,
+    store: str | Path | None = None,
+    *,
+    trials: int = 20,
+    config: str | Path | None = None,
+    quiet: bool = False,
+    **settings: Any,
+) -> dict[str, Any]:
+    """Run the `tune` flow, with arguments as for `train`. The result's `snippet` is TOML for the config."""
+    with ExitStack() as stack:
+        resolved = _resolve(stack, config, {"source": source, "store": store, **settings})
+        stack.enter_context(progress.showing(not quiet))
+        stack.enter_context(prefect_session(Store(resolved.store)))
+        from tasteflow.flows.tune import tune as tune_flow
+
+        return tune_flow(resolved, trials)
+
+
+def compare(store: str | Path = DEFAULT_STORE, **question: Any) -> dict[str, Any]:
+    """What `tasteflow compare --json` prints. It takes `versions`, `against`, `user`, `weights`, `blend` and `n`."""
+    from tasteflow.comparing import request
+
+    return request.compare(Store(store), **question)
 
 
 def run_retrain(config: Config, quiet: bool = False) -> dict[str, Any]:

@@ -37,3 +37,11 @@ def balanced_blocks(costs: Ints | Floats, count: int) -> list[slice]:
     total = np.cumsum(costs, dtype=np.float64)
     cuts = np.searchsorted(total, np.linspace(0, costs.sum(), count + 1)[1:-1], side="right")
     return [slice(start, stop) for start, stop in pairwise(sorted({0, *cuts.tolist(), len(costs)}))]
+
+
+def find_sorted(ascending: Ints, wanted: Ints) -> tuple[Ints, Mask]:
+    """Each wanted value's place, and whether it is there at all."""
+    places = np.searchsorted(ascending, wanted)
+    found = places < len(ascending)
+    found[found] = ascending[places[found]] == wanted[found]
+    return places, found

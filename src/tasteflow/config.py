@@ -93,7 +93,7 @@ class DataConfig(ColumnConfig):
     source: _Path | None = None
     """The file of ratings."""
     items: _Path | None = None
-    """A file with a row for each item, for its name."""
+    """A file with a row for each item: its name, and attributes to filter by."""
     test: _Path | None = None
     """Ratings to measure on, in place of the holdout. Their pairs are in no fit."""
 
@@ -111,6 +111,8 @@ class SplitConfig(Section):
     """The share of ratings that models are measured on."""
     validation: _Share = 0.1
     """The share of the rest that champions are chosen on."""
+    by: Literal["hash", "time"] = "hash"
+    """Hold out ratings picked by a hash of their IDs, or the latest ones."""
 
 
 class Config(Section):
@@ -143,7 +145,22 @@ class Config(Section):
             if name not in known:
                 raise unknown("model", name, known)
         usual = [name for name, entry in known.items() if not entry.kind.textbook or name in self.model]
-        return {name: entry for name, entry in known.items() if name in (self.models or usual)}
+        wanted = set(self.models or usual)
+        for name in list(wanted):
+            wanted.update(_checked_parts(name, known))
+        return {name: entry for name, entry in known.items() if name in wanted}
+
+
+def _checked_parts(name: str, known: Mapping[str, Entry]) -> tuple[str, ...]:
+    parts = known[name].settings.parts
+    for part in parts:
+        if part not in known:
+            raise unknown(f"part of {name}:", part, known)
+    if parts:
+        ranker, rater = (known[part] for part in parts)
+        if ranker.family != "ease" or not rater.rates or not rater.settings.takes_weights or rater.kind.textbook:
+            raise InputError(f"{name} needs a ranker of the ease family, and a rater that can use weights.")
+    return parts
 
 
 def _entry(name: str, written: Mapping[str, Any]) -> Entry:
@@ -153,9 +170,7 @@ def _entry(name: str, written: Mapping[str, Any]) -> Entry:
     family = str(values.pop("family", name))
     if family not in FAMILIES:
         advice = (
-            ""
-            if "family" in written
-            else f'For a model of your own, add family = "mf" or another to [model.{name}].'
+            "" if "family" in written else f'For a model of your own, add family = "mf" or another to [model.{name}].'
         )
         raise unknown("model family", family, FAMILIES, advice)
     settings = FAMILIES[family].settings

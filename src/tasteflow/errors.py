@@ -9,6 +9,10 @@ class InputError(ValueError):
     """Bad input or settings. The message names the cause; the command line exits with status 2."""
 
 
+class InputWarning(UserWarning):
+    """Part of the input was not known to the version, and the answer makes do without it."""
+
+
 def quoted(names: Iterable[str], most: int = 12) -> str:
     shown = [repr(name[:80]) for name in islice(names, most + 1)]
     return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")

@@ -33,6 +33,12 @@ class Histories:
         return cls(starts, arrays["items"], arrays["ratings"], np.arange(len(starts) - 1))
 
     @classmethod
+    def from_keys(cls, keys: Ints, ratings: Floats | None, n_users: int) -> "Histories":
+        """From ascending `pair_keys`. With no ratings, it only says which items each user has."""
+        columns = np.empty((len(keys), 0)) if ratings is None else ratings
+        return cls.from_sorted(keys >> 32, keys & 0xFFFFFFFF, columns, n_users)
+
+    @classmethod
     def from_sorted(cls, users: Ints, items: Ints, ratings: Floats, n_users: int) -> "Histories":
         """From one entry per rating, sorted by user and then by item."""
         return cls(starts_of(np.bincount(users, minlength=n_users)), items, ratings, np.arange(n_users))
@@ -51,6 +57,10 @@ class Histories:
     def rows(self) -> Ints:
         """The row of each rating."""
         return np.repeat(np.arange(len(self), dtype=np.uint32), self.lengths)
+
+    @property
+    def pairs(self) -> "Pairs":
+        return Pairs(self.starts, self.items)
 
     def item_counts(self, n_items: int) -> Ints:
         return np.bincount(self.items, minlength=n_items)
@@ -82,7 +92,7 @@ _DTYPES = {"starts": np.int64, "items": np.uint32, "ratings": np.float32, "users
 
 @dataclass(frozen=True)
 class Pairs:
-    """The items to predict for each row of a `Histories`. Item `n_items` stands for any unknown one."""
+    """Some items for each row of a `Histories`. Item `n_items` stands for any unknown one."""
 
     starts: Ints
     items: Ints
@@ -94,3 +104,13 @@ class Pairs:
     @property
     def rows(self) -> Ints:
         return np.repeat(np.arange(len(self.starts) - 1), self.starts[1:] - self.starts[:-1])
+
+    @property
+    def keys(self) -> Ints:
+        return pair_keys(self.rows, self.items)
+
+
+def pair_keys(users: Ints, items: Ints) -> Ints:
+    """One number for each pair, which sorts by user and then by item. It is negative if either is."""
+    keys: Ints = users.astype(np.int64) << 32 | items.astype(np.int64)
+    return keys

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tasteflow.arrays import Arrays, Floats, Ints
-from tasteflow.histories import Histories, Pairs
+from tasteflow.arrays import Arrays, Floats, Ints, Mask
+from tasteflow.histories import Histories, pair_keys
 from tasteflow.models.base import Rater, mixed
 from tasteflow.scale import LIKED, Scale
+from tasteflow.significance import LIST_METRICS
 from tasteflow.weights import Target
 
 
@@ -21,10 +22,20 @@ class HeldOut:
     ratings: Histories
     truth: Floats
     """Each rating under the weights being measured."""
+    relevant: Mask
+
+    @classmethod
+    def of(cls, ratings: Histories, truth: Floats) -> "HeldOut":
+        return cls(ratings, truth, truth >= LIKED)
 
     def block(self, rows: slice) -> "HeldOut":
-        starts = self.ratings.starts
-        return HeldOut(self.ratings.block(rows), self.truth[starts[rows.start] : starts[rows.stop]])
+        span = slice(self.ratings.starts[rows.start], self.ratings.starts[rows.stop])
+        return HeldOut(self.ratings.block(rows), self.truth[span], self.relevant[span])
+
+    def take(self, rows: Ints) -> "HeldOut":
+        """`rows` ascends."""
+        kept = np.isin(self.ratings.rows, rows)
+        return HeldOut(self.ratings.take(rows), self.truth[kept], self.relevant[kept])
 
     def sum_by_user(self, values: NDArray[Any]) -> Floats:
         return np.bincount(self.ratings.rows, values, len(self.ratings)).astype(float)
@@ -34,7 +45,7 @@ def rating_errors(
     model: Rater[Any], users: Histories, held: HeldOut, target: Target, scales: Sequence[Scale]
 ) -> Arrays:
     """Each user's summed errors in the ratings' own units: for the target, then for each column."""
-    predicted = model.predict(users, Pairs(held.ratings.starts, held.ratings.items))
+    predicted = model.predict(users, held.ratings.pairs)
     compared = {"": (mixed(predicted, target), held.truth, scales[0])}
     if model.settings.takes_weights:
         for column, scale in enumerate(scales):
@@ -50,14 +61,14 @@ def rating_errors(
 def list_quality(lists: Ints, held: HeldOut, scale: Scale) -> Arrays:
     """Each user's nDCG, recall and precision; NaN for a user with no relevant item."""
     n = lists.shape[1]
-    keys = held.ratings.rows.astype(np.int64) << 32 | held.ratings.items
-    wanted = np.arange(len(lists), dtype=np.int64)[:, None] << 32 | lists
+    keys = held.ratings.pairs.keys
+    wanted = pair_keys(np.arange(len(lists))[:, None], lists)
     places = np.searchsorted(keys, wanted)
     hit = np.append(keys, -2)[places] == wanted
     ratings = np.append(held.truth, 0)[places]
-    found = hit & (ratings >= LIKED)
+    found = hit & np.append(held.relevant, False)[places]
 
-    relevant = held.sum_by_user(held.truth >= LIKED).astype(int)
+    relevant = held.sum_by_user(held.relevant).astype(int)
     discounts = 1 / np.log2(np.arange(2, n + 2))
     ideal = np.append(np.nan, np.cumsum(discounts))[np.minimum(relevant, n)]
     undefined = np.where(relevant > 0, 1, np.nan)
@@ -85,10 +96,23 @@ def summarise(per_user: Mapping[str, NDArray[Any]], columns: Sequence[str]) -> d
     judged, hits = ~np.isnan(per_user["ndcg"]), per_user["hits"].sum()
     return {
         **errors(""),
-        **{name: float(per_user[name][judged].mean()) if judged.any() else None for name in _LIST_METRICS},
+        **{name: float(per_user[name][judged].mean()) if judged.any() else None for name in LIST_METRICS},
         "liked": float(per_user["hit_ratings"].sum() / hits) if hits else None,
         "columns": {name: errors(f"_{column}") for column, name in enumerate(columns)},
     }
 
 
-_LIST_METRICS = ("ndcg", "recall", "precision")
+def catalogue_use(lists: Ints, counts: Ints, held_items: Ints) -> dict[str, float | None]:
+    """The share of items ever listed; and listed items' mean count over that of the items really rated."""
+    listed, usual = lists[lists >= 0], np.append(counts, 0)[held_items]
+    return {
+        "coverage": np.count_nonzero(np.bincount(listed)) / len(counts) if len(listed) else None,
+        "popularity": float(counts[listed].mean() / usual.mean()) if len(listed) and usual.any() else None,
+    }
+
+
+def overlap(lists: Ints, others: Ints) -> float | None:
+    """The share of the entries of `lists` that are also in the same user's other list."""
+    rows, filled = np.arange(len(lists))[:, None], lists >= 0
+    shared = np.isin(pair_keys(rows, lists)[filled], pair_keys(rows, others), kind="sort")
+    return float(shared.mean()) if len(shared) else None

@@ -43,7 +43,7 @@ def rank(
     within each user, and defaults to what they rated.
     """
     n = min(n, len(fallback))
-    excluded = excluded or Pairs(users.starts, users.items)
+    excluded = excluded or users.pairs
     allowed = frozen(np.ones(len(fallback), np.bool_) if allowed is None else allowed)
     items = np.full((len(users), n), NO_ITEM, np.int32)
     scores = np.full((len(users), n), -np.inf, np.float32)
@@ -76,7 +76,7 @@ def _offer(
         row = rows[t]
         scores, heap_items, heap_scores = tile[t], best_items[row], best_scores[row]
         banned = excluded[excluded_starts[row] : excluded_starts[row + 1]]
-        floor = floors[row]
+        floor, line = floors[row], tile_items[t if len(tile_items) > 1 else 0]
         for start in range(0, len(scores), 64):
             # Few scores reach the floor, and this test for one vectorises.
             stretch = scores[start : start + 64]
@@ -88,7 +88,7 @@ def _offer(
             for j in range(len(stretch)):
                 score = stretch[j]
                 if score >= floor:
-                    item = np.int32(tile_items[start + j])
+                    item = np.int32(line[start + j])
                     wins = score > floor or item < heap_items[0]
                     if wins and allowed[item] and not _contains(banned, item):
                         _replace_root(heap_items, heap_scores, len(heap_items), item, score)
@@ -97,9 +97,7 @@ def _offer(
 
 
 @kernel
-def _finish(
-    fallback: Ints, excluded_starts: Ints, excluded: Ints, allowed: Mask, items: Ints, scores: Floats
-) -> None:
+def _finish(fallback: Ints, excluded_starts: Ints, excluded: Ints, allowed: Mask, items: Ints, scores: Floats) -> None:
     """Sort each heap, best first, and fill what is left of it from the fallback."""
     n = items.shape[1]
     listed = np.zeros(len(allowed), np.bool_)

@@ -1,15 +1,16 @@
 """Queries from Python."""
 
-import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from tasteflow.arrays import Floats
-from tasteflow.serving.export import Export
-from tasteflow.serving.lists import make_lists
+from tasteflow.readers.table import TableSource
+from tasteflow.serving.audience import NewRatings, RatingsSource
+from tasteflow.serving.export import Export, ExportRequest
+from tasteflow.serving.filters import Conditions, Filters, IdSource, listed_ids
+from tasteflow.serving.query import Query
 from tasteflow.serving.ratings import predict
 from tasteflow.serving.similar import similar
 from tasteflow.serving.tables import write_tables
@@ -21,8 +22,9 @@ from tasteflow.weights import Blend, Weights
 class Recommender:
     """Answers from one stored version, with no source file and no retraining. Threads may share it.
 
-    IDs are text, so 42 and "42" are the same. `weights` is like {"aroma": 2} or "aroma=2"; an aspect
-    left unnamed has weight 1. With no `model`, the best one that can answer does.
+    IDs are text, so 42 and "42" are the same, and an item may be given by name. `weights` is like
+    {"aroma": 2} or "aroma=2"; an aspect left unnamed has weight 1. With no `model`, the best one that
+    can answer does.
     """
 
     def __init__(self, version: Version) -> None:
@@ -47,19 +49,36 @@ class Recommender:
 
     def recommend(
         self,
-        user: object,
+        user: object = None,
         n: int = 10,
         weights: Weights | None = None,
         model: str | None = None,
         *,
         blend: Blend | None = None,
+        ratings: "RatingsSource | None" = None,
+        new: bool = False,
+        only: "IdSource | None" = None,
+        never: "IdSource | None" = None,
+        min_ratings: int = 0,
+        where: Conditions | None = None,
+        reasons: bool = True,
     ) -> pd.DataFrame:
-        """The user's best unrated items: rank, item, name, score, rating, each aspect's rating, and more."""
+        """The best unrated items: rank, item, name, score, rating, each aspect's rating, reason and more.
+
+        `user` is one ID, a list of them (which adds a user column), or None for a visitor.
+        `ratings` adds to the stored ones: {item: 4.5}, {item: {"overall": 4, "aroma": 5}}, or a table.
+        With `new`, an unknown user gets the fallback list rather than an error.
+        `where` is like "abv<6", ["style=IPA|Stout", "abv<6"] or {"style": "IPA"}.
+        """
         version = self._version
-        columns = make_lists(
-            version, version.choose_ranker(model, weights, blend), np.array([version.users.find(user)]), n
-        )
-        del columns["user"]
+        many = isinstance(user, Iterable) and not isinstance(user, str)
+        users = [] if user is None else listed_ids(user, "user", version) if many else [user]  # type: ignore[arg-type]
+        query = Query(users, n, ratings, new, Filters(only, never, min_ratings, where), reasons)
+        columns = query.answer(version, version.choose_ranker(model, weights, blend))
+        if many and not users:
+            columns = {name: values[:0] for name, values in columns.items()}
+        if not many and (users or not columns["user"].any()):
+            del columns["user"]
         return pd.DataFrame(columns, copy=False)
 
     def predict(
@@ -70,15 +89,13 @@ class Recommender:
         model: str | None = None,
         *,
         blend: Blend | None = None,
+        ratings: "RatingsSource | None" = None,
     ) -> Floats:
-        """A rating for each pair. An unknown user or item gets a baseline, with a warning."""
+        """A rating for each pair. An unknown user or item gets a baseline, with an InputWarning."""
         version = self._version
-        predictions = predict(
-            version, version.choose_rater(model, weights, blend), _listed(users), _listed(items)
-        )
-        for warning in predictions.warnings:
-            warnings.warn(warning, stacklevel=2)
-        return predictions.columns["rating"]
+        user_ids, item_ids = listed_ids(users, "user", version), listed_ids(items, "item", version)
+        passed = None if ratings is None else NewRatings.read(version, ratings, user_ids)
+        return predict(version, version.choose_rater(model, weights, blend), user_ids, item_ids, passed)["rating"]
 
     def similar(self, item: object, n: int = 10, model: str | None = None) -> pd.DataFrame:
         """The items most like this one: item, name, similarity, co_raters."""
@@ -92,16 +109,23 @@ class Recommender:
         model: str | None = None,
         *,
         blend: Blend | None = None,
+        preferences: "TableSource | None" = None,
+        only: "IdSource | None" = None,
+        never: "IdSource | None" = None,
+        min_ratings: int = 0,
+        where: Conditions | None = None,
+        leave_out_pairs: "TableSource | None" = None,
+        leave_out_users: "IdSource | None" = None,
+        visitors: str | None = None,
+        reasons: bool = False,
     ) -> int:
-        """Write every user's list to a .parquet, .csv or .csv.gz file. Returns the number of rows."""
-        version = self._version
-        return write_tables(
-            Path(path), Export(version, version.choose_ranker(model, weights, blend), n).tables()
+        """Write every user's list to a .parquet, .csv or .csv.gz file. Returns the number of rows.
+
+        `preferences` has a row for a user and a column for each aspect's weight. `visitors` is the
+        user ID to add the fallback list under.
+        """
+        filters = Filters(only, never, min_ratings, where)
+        request = ExportRequest(
+            n, model, weights, blend, preferences, filters, leave_out_pairs, leave_out_users, visitors, reasons
         )
-
-
-def _listed(ids: Iterable[object]) -> list[object]:
-    """One ID alone is a list of one, not a list of its letters."""
-    if isinstance(ids, str) or not isinstance(ids, Iterable):
-        return [ids]
-    return ids.tolist() if isinstance(ids, pd.Series | pd.Index | np.ndarray) else list(ids)
+        return write_tables(Path(path), Export(self._version, request).tables())

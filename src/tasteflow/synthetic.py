@@ -117,11 +117,7 @@ def _ratings(
     quality = 0.08 * appeal + normal(0.3, len(styles))
     shared = 3.6 + normal(0.2, len(favourites))[user] + quality[item] + normal(0.3, len(user))
     shared += np.einsum("rk,rk->r", tastes[user], traits[item])
-    aspects = (
-        shared[:, None]
-        + normal(0.2, len(styles), len(_ASPECTS))[item]
-        + normal(0.3, len(user), len(_ASPECTS))
-    )
+    aspects = shared[:, None] + normal(0.2, len(styles), len(_ASPECTS))[item] + normal(0.3, len(user), len(_ASPECTS))
     columns = {"overall": aspects @ _SHARES_OF_OVERALL + normal(0.25, len(user))}
     columns.update(zip(_ASPECTS, aspects.T, strict=True))
     return {f"review_{name}": (np.round(2 * values) / 2).clip(1, 5) for name, values in columns.items()}

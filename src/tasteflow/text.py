@@ -1,4 +1,4 @@
-"""Keeping users' text as text: as an ID, in a terminal and in a spreadsheet."""
+"""Keeping users' text as text: as an ID, and in a terminal, a spreadsheet or markdown."""
 
 import re
 
@@ -23,3 +23,16 @@ def printable(text: str) -> str:
 
 def spreadsheet_safe(text: str) -> str:
     return "'" + text if re.match(FORMULA_START, text) and not re.match(PLAIN_NUMBER, text) else text
+
+
+def markdown_safe(text: str) -> str:
+    """Markdown passes HTML through, so every mark is written as a character reference."""
+    return re.sub(r"[^\w\s,]|_", lambda match: f"&#{ord(match[0])};", printable(text))
+
+
+def format_cell(value: object, digits: int = 2) -> str:
+    if value is None or isinstance(value, bool):
+        return "yes" if value else ""
+    if isinstance(value, float):
+        return f"{value:.{digits}f}"
+    return f"{value:,}" if isinstance(value, int) else printable(str(value))

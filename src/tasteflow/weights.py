@@ -3,12 +3,12 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from tasteflow.errors import InputError, unknown
 
 Blend = Literal["half", "pooled", "aspects"]
-Weights = Mapping[str, float] | str
+Weights = Mapping[str, Any] | str
 
 Mix = tuple[float, ...]
 """One coefficient for the overall rating, then one for each aspect. They sum to 1."""
@@ -64,20 +64,28 @@ def parse_weights(weights: Weights) -> dict[str, float]:
     return parsed
 
 
-def named_values(values: Mapping[str, float] | str, example: str) -> list[tuple[str, float]]:
+def named_values(values: Mapping[str, Any] | str | list[str], example: str) -> list[tuple[str, float]]:
+    """From a mapping, from "a=1,b=2", or from ["a=1", "b=2"], whose names may hold commas."""
     pairs: Sequence[tuple[object, str | float]]
-    if isinstance(values, str):
-        pairs = [entry.rpartition("=")[::2] for entry in values.split(",") if entry.strip()]
-    else:
+    if isinstance(values, Mapping):
         pairs = list(values.items())
+    else:
+        entries = values.split(",") if isinstance(values, str) else values
+        pairs = [entry.rpartition("=")[::2] for entry in entries if entry.strip()]
     named = []
     for name, written in pairs:
         try:
             value = float(written)
         except (TypeError, ValueError):
             value = math.nan
-        if not name or not math.isfinite(value):
-            entry = f"{name}={written}" if name else str(written)
+        if name == "" or not math.isfinite(value):
+            entry = f"{name}={written}" if name != "" else str(written)
             raise InputError(f"Cannot read {entry!r}: write name=number, as in {example}.")
         named.append((str(name).strip(), value))
     return named
+
+
+def describe_weights(weights: Mapping[str, float] | None, blend: str) -> str:
+    if not weights:
+        return "overall rating"
+    return ",".join(f"{aspect}={weight:g}" for aspect, weight in weights.items()) + f" ({blend} blend)"

@@ -60,9 +60,7 @@ def fit_biases(histories: Histories, item_counts: Ints, settings: BiasSettings |
     users, items = np.zeros((len(histories), n_columns)), np.zeros((len(counts), n_columns))
     noise = np.ones(n_columns)
     if not n_ratings:
-        return Biases(
-            np.full(n_columns, (LOWEST + HIGHEST) / 2), users, items, user_damping, item_damping, noise
-        )
+        return Biases(np.full(n_columns, (LOWEST + HIGHEST) / 2), users, items, user_damping, item_damping, noise)
     mean = np.einsum("rc->c", histories.ratings, dtype=np.float64) / n_ratings
     for _ in range(_SWEEPS):
         item_sums, squares = _sweep(

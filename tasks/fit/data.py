@@ -1,7 +1,9 @@
 """What a fit is given."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -9,6 +11,8 @@ from tasteflow.arrays import Floats, Ints, frozen
 from tasteflow.histories import Histories
 from tasteflow.scale import Scale
 from tasteflow.weights import Mix
+
+_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,7 @@ class FitData:
     item_hashes: Ints
     """Of the text IDs. Randomness drawn from them stays the same when other users and items arrive."""
     seed: int
+    _kept: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def n_items(self) -> int:
@@ -30,6 +35,13 @@ class FitData:
     @cached_property
     def item_counts(self) -> Ints:
         return frozen(self.histories.item_counts(self.n_items))
+
+    def shared(self, key: Hashable, make: Callable[[], _Value]) -> _Value:
+        """Work that fits with different settings have in common, done once while settings are tried."""
+        if key not in self._kept:
+            self._kept[key] = make()
+        value: _Value = self._kept[key]
+        return value
 
     def pair_hashes(self) -> Ints:
         """A random number for each rating."""

@@ -13,9 +13,7 @@ def learnt_columns(data: FitData, settings: FactorSettings) -> tuple[Histories, 
     users = data.histories
     if settings.columns == "all":
         return users, np.eye(users.ratings.shape[1])
-    return Histories(users.starts, users.items, data.target[:, None], users.users), np.array(data.mix)[
-        :, None
-    ]
+    return Histories(users.starts, users.items, data.target[:, None], users.users), np.array(data.mix)[:, None]
 
 
 def factor_arrays(
@@ -28,6 +26,8 @@ def factor_arrays(
     noise_precision: Floats,
     prior_precision: Floats,
     prior_per_rating: Floats,
+    embedding: Floats | None = None,
+    prior_weights: Floats | None = None,
 ) -> Arrays:
     """The arrays that `models.factors.Factors` reads. The item arrays include the unknown item's row."""
     lengths = np.linalg.norm(user_factors, axis=1)
@@ -42,4 +42,6 @@ def factor_arrays(
         "prior_precision": prior_precision,
         "prior_per_rating": prior_per_rating,
     }
+    if embedding is not None and prior_weights is not None:
+        arrays |= {"embedding": embedding, "prior_weights": prior_weights}
     return {name: np.ascontiguousarray(array, np.float32) for name, array in arrays.items()}

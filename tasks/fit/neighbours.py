@@ -3,27 +3,25 @@
 import numpy as np
 from tasteflow.tasks.fit.baselines import fit_biases
 from tasteflow.tasks.fit.data import FitData
-from tasteflow.tasks.fit.similarity import nearest_items
+from tasteflow.tasks.fit.similarity import Norms, nearest_items
 
 from tasteflow.arrays import Arrays, Floats
-from tasteflow.models.neighbours import CosineSettings, Graph
+from tasteflow.models.neighbours import CosineSettings
 
 
 def fit_cosine(data: FitData, settings: CosineSettings) -> Arrays:
     """The cosine of two items' ratings, over their co-raters only."""
-    return _fit(data, data.target, settings, over_co_raters=True)
+    return _fit(data, data.target, settings, norms="co-raters")
 
 
 def fit_adjusted(data: FitData, settings: CosineSettings) -> Arrays:
     """The cosine of ratings less their user's mean, with unrated as 0."""
-    return _fit(data, user_centred(data), settings, over_co_raters=False)
+    return _fit(data, user_centred(data), settings, norms="raters")
 
 
-def _fit(data: FitData, values: Floats, settings: CosineSettings, over_co_raters: bool) -> Arrays:
-    graph = nearest_items(
-        data, values, keep=settings.neighbours, shrinkage=settings.shrinkage, over_co_raters=over_co_raters
-    )
-    return graph_arrays(graph) | fit_biases(data.histories, data.item_counts).arrays()
+def _fit(data: FitData, values: Floats, settings: CosineSettings, norms: Norms) -> Arrays:
+    graph = nearest_items(data, values, keep=settings.neighbours, shrinkage=settings.shrinkage, norms=norms)
+    return graph.arrays("neighbours") | fit_biases(data.histories, data.item_counts).arrays()
 
 
 def user_centred(data: FitData) -> Floats:
@@ -31,7 +29,3 @@ def user_centred(data: FitData) -> Floats:
     means = np.bincount(rows, data.target, len(users)) / np.maximum(users.lengths, 1)
     centred: Floats = data.target - means[rows]
     return centred
-
-
-def graph_arrays(graph: Graph) -> Arrays:
-    return {"starts": graph.starts, "neighbours": graph.items, "similarities": graph.similarities}

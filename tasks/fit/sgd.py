@@ -5,20 +5,19 @@ grid which share no user and no item run side by side on threads. Neither the gr
 its cells depends on the number of threads, so the model does not either.
 """
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from scipy.linalg import block_diag
-from tasteflow.tasks.cluster import run_alone, thread_count
+from tasteflow.tasks.cluster import Team, run_alone
 from tasteflow.tasks.fit.baselines import fit_biases
 from tasteflow.tasks.fit.data import FitData, noise_for
 from tasteflow.tasks.fit.factors import factor_arrays, learnt_columns
 from tasteflow.tasks.fit.simd import load, prefetch, store, total
 
 from tasteflow import progress
-from tasteflow.arrays import Arrays, Floats, Ints
+from tasteflow.arrays import Arrays, Floats, Ints, balanced_blocks
 from tasteflow.errors import InputError
 from tasteflow.jit import fixed, kernel
 from tasteflow.models.factors import SgdSettings
@@ -73,9 +72,7 @@ def _fit(data: FitData, settings: SgdSettings) -> Arrays:
         item_means=(np.vstack([item_side[:, 2:], np.zeros(n_columns)]) + biases.mean / unit) @ outward,
         columns=columns,
         noise_precision=inward @ inward.T,
-        prior_precision=block_diag(
-            np.eye(k) * max(settings.prior, 1e-3), inward * biases.user_damping @ inward.T
-        ),
+        prior_precision=block_diag(np.eye(k) * max(settings.prior or 0, 1e-3), inward * biases.user_damping @ inward.T),
         prior_per_rating=block_diag(np.eye(k) * settings.l2, np.zeros((n_columns, n_columns))),
     ) | {"training_error": np.sqrt(squares / max(centred.size, 1)) * unit}
 
@@ -90,7 +87,7 @@ def _principal_axes(ratings: Floats) -> Floats:
 def _side(counts: Ints, biases: Floats, settings: SgdSettings) -> Floats:
     """A row for each user or item: the penalty on its vector, one over its count, and its biases."""
     share = 1 / np.maximum(counts, 1)
-    return np.column_stack([settings.l2 + settings.prior * share, share, biases]).astype(np.float32)
+    return np.column_stack([settings.l2 + (settings.prior or 0) * share, share, biases]).astype(np.float32)
 
 
 def _groups(counts: Ints) -> Ints:
@@ -102,17 +99,14 @@ def _groups(counts: Ints) -> Ints:
 
 def _run_epochs(step: partial[None], settings: SgdSettings) -> Floats:
     """Returns each epoch's summed squared error."""
-    threads = min(thread_count(), _GROUPS)
-    shares = [(_GROUPS * index // threads, _GROUPS * (index + 1) // threads) for index in range(threads)]
     rates = settings.rate * np.linspace(1, 1 if settings.plain else _LAST_RATE, settings.epochs)
     errors = np.zeros((settings.epochs, _GROUPS))
-    with ThreadPoolExecutor(threads) as pool:
+    with Team() as team:
+        shares = balanced_blocks(np.ones(_GROUPS), team.size)
+        runs = [(share.start, share.stop) for share in shares]
         for epoch, rate in enumerate(rates.astype(np.float32)):
             for shift in range(_GROUPS):
-                others = [pool.submit(step, rate, shift, *share, errors[epoch]) for share in shares[1:]]
-                step(rate, shift, *shares[0], errors[epoch])
-                for other in others:
-                    other.result()
+                team.map(partial(step, rate, shift, errors[epoch]), runs)
             progress.advance(epoch + 1, settings.epochs)
     totals: Floats = errors.sum(axis=1)
     return totals
@@ -159,14 +153,13 @@ def _descend(
     columns: tuple[int, ...],
     rate: np.float32,
     shift: int,
-    first_group: int,
-    last_group: int,
     errors: Floats,
+    groups: tuple[int, int],
 ) -> None:
     """One pass over the cells (g, g + shift), for a run of user groups g."""
     k, n_columns, one = len(factors), len(columns), np.float32(1)
     bias_rate = min(rate * np.float32(_BIAS_RATE), np.float32(0.005))
-    for group in range(first_group, last_group):
+    for group in range(groups[0], groups[1]):
         cell = group * _GROUPS + (group + shift) % _GROUPS
         first, last = cell_starts[cell], cell_starts[cell + 1]
         cell_users, cell_items, cell_ratings = users[first:last], items[first:last], ratings[first:last]

@@ -77,9 +77,7 @@ def _prefetch(_: Any, array: Any, start: Any, size: Any) -> Any:
 def _total(_: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         kind = ir.FunctionType(ir.FloatType(), [ir.FloatType(), vector.llvm])
-        function = cgutils.get_or_insert_function(
-            builder.module, kind, f"llvm.vector.reduce.fadd.v{vector.size}f32"
-        )
+        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.fadd.v{vector.size}f32")
         return builder.call(function, [ir.FloatType()(-0.0), arguments[0]], fastmath=("reassoc",))
 
     return types.float32(vector), emit
@@ -97,9 +95,7 @@ def _define(python_operator: Callable[[Any, Any], Any], instruction: str) -> Non
             return builder.shuffle_vector(one_lane, one_lane, ir.VectorType(index, vector.size)(None))
 
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            operands = [
-                widen(context, builder, *each) for each in zip(arguments, signature.args, strict=True)
-            ]
+            operands = [widen(context, builder, *each) for each in zip(arguments, signature.args, strict=True)]
             return getattr(builder, instruction)(*operands, flags=("contract",))
 
         return vector(left, right), emit

@@ -5,6 +5,7 @@ to its nearest neighbours at once, so neither the pairs nor an item × item matr
 """
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from tasteflow.tasks.cluster import map_blocks, require_memory
@@ -13,7 +14,10 @@ from tasteflow.tasks.fit.data import FitData
 from tasteflow.arrays import Floats, Ints, Mask, balanced_blocks, starts_of
 from tasteflow.histories import Histories
 from tasteflow.jit import kernel
-from tasteflow.models.neighbours import MOST_RATINGS_PER_USER, Graph
+from tasteflow.models.graph import Graph
+from tasteflow.models.neighbours import MOST_RATINGS_PER_USER
+
+Norms = Literal["co-raters", "raters", "none"]
 
 _WORK_PER_BLOCK = 20_000_000
 _BYTES_PER_PAIR = 24  # 8 each in the blocks, the joined graph and its reverse
@@ -36,13 +40,14 @@ def nearest_items(
     *,
     keep: int,
     shrinkage: float,
-    over_co_raters: bool,
+    norms: Norms,
     any_sign: bool = False,
 ) -> Graph:
     """Each item's `keep` most similar others, by the cosine of `values` (one for each rating).
 
-    Norms run over the two items' co-raters, or over all their raters. A similarity is 0 where a
-    norm is 0, and is kept only if positive, unless `any_sign`. Ties go to the lower dense ID.
+    Norms run over the two items' co-raters or over all their raters; with none, it is the plain
+    product. A similarity is 0 where a norm is 0, and is kept only if positive, unless `any_sign`.
+    Ties go to the lower dense ID.
     """
     users, values = data.histories, values.astype(np.float32)
     if users.lengths.max() > MOST_RATINGS_PER_USER:
@@ -50,11 +55,13 @@ def nearest_items(
         users, values = users.where(counted), values[counted]
     by_item, work, squares = _by_item(users.starts, users.items, values, data.n_items)
     inverse_norms = np.divide(1, np.sqrt(squares), out=np.zeros(len(squares)), where=squares > 1e-9)
+    if norms == "none":
+        inverse_norms[:] = 1
     job = _Job(
         by_user=Graph(users.starts, users.items, values),
         by_item=Graph(*by_item),
         work=work,
-        inverse_norms=None if over_co_raters else inverse_norms.astype(np.float32),
+        inverse_norms=None if norms == "co-raters" else inverse_norms.astype(np.float32),
         keep=min(keep, data.n_items),
         shrinkage=shrinkage,
         any_sign=any_sign,
@@ -68,9 +75,7 @@ def nearest_items(
 
 def _refuse_if_too_large(job: _Job) -> None:
     pairs = len(job.work) * job.keep if job.any_sign else int(np.minimum(job.work, job.keep).sum())
-    require_memory(
-        pairs * _BYTES_PER_PAIR, f"Up to {pairs:,} pairs of similar items", "Keep fewer neighbours."
-    )
+    require_memory(pairs * _BYTES_PER_PAIR, f"Up to {pairs:,} pairs of similar items", "Keep fewer neighbours.")
 
 
 def counted_ratings(data: FitData) -> Mask:
@@ -99,9 +104,7 @@ def _nearest_in_block(job: _Job, block: slice) -> tuple[Ints, Ints, Floats]:
 
 
 @kernel
-def _by_item(
-    starts: Ints, items: Ints, values: Floats, n_items: int
-) -> tuple[tuple[Ints, Ints, Floats], Ints, Floats]:
+def _by_item(starts: Ints, items: Ints, values: Floats, n_items: int) -> tuple[tuple[Ints, Ints, Floats], Ints, Floats]:
     """The same ratings with a row for each item; each item's number of pairs; and its squared norm."""
     item_starts = np.zeros(n_items + 2, np.int64)
     for item in items:
@@ -175,9 +178,7 @@ def _nearest(
             similarity = similarity if np.isfinite(similarity) else np.float32(0)
             found_items[n_kept], found[n_kept] = other_item, similarity
             n_kept += ((similarity > 0) | any_sign) & (other_item != item)
-        counts[item - first] = _select(
-            found_items[:n_kept], found[:n_kept], keep, items[total:], similarities[total:]
-        )
+        counts[item - first] = _select(found_items[:n_kept], found[:n_kept], keep, items[total:], similarities[total:])
         total += counts[item - first]
     return counts, items[:total].copy(), similarities[:total].copy()
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 from tasteflow.tasks.fit.data import FitData
-from tasteflow.tasks.fit.neighbours import graph_arrays, user_centred
+from tasteflow.tasks.fit.neighbours import user_centred
 from tasteflow.tasks.fit.similarity import nearest_items
 
 from tasteflow.arrays import Arrays, Floats
@@ -15,22 +15,20 @@ from tasteflow.scale import HIGHEST, LOWEST
 def fit_cosine(data: FitData, settings: SimilaritySettings) -> Arrays:
     raw = data.scale.to_user(data.target.astype(float))
     raw[np.abs(raw) < 1e-6 * data.scale.unit] = 0  # a raw zero must have a norm of exactly zero
-    graph = nearest_items(data, raw / data.scale.unit, keep=data.n_items, shrinkage=0, over_co_raters=True)
-    return graph_arrays(graph) | {"item_means": _item_means(data)}
+    graph = nearest_items(data, raw / data.scale.unit, keep=data.n_items, shrinkage=0, norms="co-raters")
+    return graph.arrays("neighbours") | {"item_means": _item_means(data)}
 
 
 def fit_adjusted(data: FitData, settings: TextbookAdjustedSettings) -> Arrays:
     graph = nearest_items(
-        data, user_centred(data), keep=settings.neighbours, shrinkage=0, over_co_raters=False, any_sign=True
+        data, user_centred(data), keep=settings.neighbours, shrinkage=0, norms="raters", any_sign=True
     )
     means, zero = _item_means(data), data.scale.to_model(0.0)
     starts = np.append(graph.starts, graph.starts[-1])
-    similarities = csr_array(
-        (graph.similarities.astype(float), graph.items, starts), (len(means), len(means))
-    )
+    similarities = csr_array((graph.similarities.astype(float), graph.items, starts), (len(means), len(means)))
     totals = similarities.sum(axis=1)
     blank = means + similarities @ (zero - means) / np.where(totals == 0, 1, totals)[:, None]
-    return graph_arrays(graph) | {
+    return graph.arrays("neighbours") | {
         "item_means": means,
         "blank_ratings": blank.astype(np.float32),
         "totals": totals.astype(np.float32),

@@ -21,16 +21,12 @@ def test_train_prints_counts_and_the_comparison(cli, reviews):
     assert all(stage["cached"] for stage in summary["stages"])
     assert summary["metrics"]["popular"]["rmse"] is None
     assert Path(summary["rejects"]).read_text().splitlines()[1].startswith("6002,")
-    assert [row["version"] for row in cli("versions", "--json").json if row["current"]] == [
-        summary["version"]
-    ]
+    assert [row["version"] for row in cli("versions", "--json").json if row["current"]] == [summary["version"]]
 
 
 def test_recommend_and_similar_match_the_api(cli, trained):
     recommender = Recommender.open(trained)
-    answer = cli(
-        "recommend", "generated-3", "--weights", "aroma=2", "-n", 4, "--store", trained, "--json"
-    ).json
+    answer = cli("recommend", "generated-3", "--weights", "aroma=2", "-n", 4, "--store", trained, "--json").json
     assert [row["item"] for row in answer["items"]] == recommender.recommend("generated-3", 4, "aroma=2")[
         "item"
     ].tolist()
@@ -43,9 +39,7 @@ def test_predict_keeps_every_row_and_marks_baselines(cli, trained):
     result = cli("predict", pairs, "--out", "out.csv", "--store", trained)
     rows = list(csv.DictReader(Path("out.csv").read_text().splitlines()))
     assert [row["fallback"] for row in rows] == ["false", "true", "false"]
-    assert float(rows[2]["rating"]) == pytest.approx(
-        Recommender.open(trained).predict(["generated-3"], [5])[0]
-    )
+    assert float(rows[2]["rating"]) == pytest.approx(Recommender.open(trained).predict(["generated-3"], [5])[0])
     assert "'stranger'" in result.err
 
 
@@ -87,9 +81,7 @@ def test_the_demo_says_that_it_is_generated_and_spares_real_stores(cli, trained)
     assert "your own versions" in cli("demo", "--store", trained).err
 
 
-@pytest.mark.parametrize(
-    "command", ["recommend generated-3", "similar 5", "predict p.csv", "export x.csv", "versions"]
-)
+@pytest.mark.parametrize("command", ["recommend generated-3", "similar 5", "predict p.csv", "export x.csv", "versions"])
 def test_reading_commands_load_neither_prefect_nor_dask(trained, command):
     write("p.csv", "user,item\ngenerated-3,5\n")
     result = run_command(*command.split(), "--store", trained, python=["-X", "importtime"])

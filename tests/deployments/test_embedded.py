@@ -28,9 +28,7 @@ def test_every_task_is_recorded_and_nothing_leaves_the_machine(reviews):
         "DO_NOT_TRACK": "",
         "PREFECT_SERVER_ANALYTICS_ENABLED": "true",
     }
-    runs = [
-        run_command("train", "reviews.csv", "--models", "bias", "--json", env=environment) for _ in range(2)
-    ]
+    runs = [run_command("train", "reviews.csv", "--models", "bias", "--json", env=environment) for _ in range(2)]
     stages = len(json.loads(runs[0].stdout)["stages"])
     with sqlite3.connect(".tasteflow/prefect/prefect.db") as database:
         states = Counter(state for (state,) in database.execute("SELECT state_name FROM task_run"))
@@ -43,9 +41,7 @@ def test_every_task_is_recorded_and_nothing_leaves_the_machine(reviews):
 
 def test_the_server_binds_loopback_and_needs_its_password(prefect_server):
     listening = [
-        each
-        for each in psutil.Process(prefect_server.process.pid).net_connections()
-        if each.status == "LISTEN"
+        each for each in psutil.Process(prefect_server.process.pid).net_connections() if each.status == "LISTEN"
     ]
     assert {each.laddr.ip for each in listening} == {"127.0.0.1"}
     assert httpx.post(f"{prefect_server.api_url}/flow_runs/count", json={}).status_code == 401

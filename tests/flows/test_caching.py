@@ -51,7 +51,7 @@ def test_one_worker_on_shuffled_rows_gives_the_same_bytes(train, reviews, traine
 def test_a_setting_reruns_its_own_model_alone(retrain):
     stages = computed(retrain(model={"mf": {"epochs": 3}}))
     assert models_in(stages) == {"mf"}
-    assert all(":mf" in stage or stage == "score" for stage in stages)
+    assert all(":mf" in stage or stage in ("score", "report") for stage in stages)
 
 
 def test_trained_weights_recompute_similarities_but_not_factors(retrain):
@@ -88,6 +88,7 @@ def test_missing_and_damaged_artifacts_are_rebuilt(retrain, reviews):
 
 
 def test_changed_code_reruns_just_what_is_downstream(retrain, reviews, prefect_server):
+    # Compiled kernels are copied too, with their times, so that only the edited ones compile again.
     package = Path("copy/tasteflow")
     shutil.copytree(Path(tasteflow.__file__).parent, package)
     for folder in ("deployments", "flows", "sql", "tasks"):
@@ -102,15 +103,13 @@ def test_changed_code_reruns_just_what_is_downstream(retrain, reviews, prefect_s
         environment = server_environment(prefect_server) | {"PYTHONPATH": "copy"}
         return computed(
             json.loads(
-                run_command(
-                    "train", "reviews.parquet", "--models", ",".join(MODELS), "--json", env=environment
-                ).stdout
+                run_command("train", "reviews.parquet", "--models", ",".join(MODELS), "--json", env=environment).stdout
             )
         )
 
     stages = after_editing("tasks/fit/sgd.py", "_START_SIZE = 0.02", "_START_SIZE = 0.03")
     assert models_in(stages) == {"mf"}
-    assert all(":mf" in stage or stage == "score" for stage in stages)
+    assert all(":mf" in stage or stage in ("score", "report") for stage in stages)
     stages = after_editing("sql/weigh.sql", "::FLOAT AS", "::FLOAT * 0.99 AS")
     assert models_in(stages) == {"item-adjusted"}
-    assert {stage for stage in stages if ":" not in stage} == {"weigh", "score"}
+    assert {stage for stage in stages if ":" not in stage} == {"weigh", "score", "report"}

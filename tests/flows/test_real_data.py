@@ -18,9 +18,7 @@ def test_textbook_values(train, real_data):
     }
     for model, (other, similarity, rating) in known.items():
         similar = recommender.similar(TOY_STORY, n=20, model=model)
-        assert similar[similar["item"].str.contains(other)]["similarity"].item() == pytest.approx(
-            similarity, abs=5e-5
-        )
+        assert similar[similar["item"].str.contains(other)]["similarity"].item() == pytest.approx(similarity, abs=5e-5)
         assert recommender.predict([1577], [TOY_STORY], model=model)[0] == pytest.approx(rating, abs=5e-6)
 
 
@@ -35,13 +33,15 @@ def test_beer_accuracy(train, real_data):
         "source": real_data / "beeradvocate/train.parquet",
         "test": real_data / "beeradvocate/test.parquet",
     }
-    metrics = train(**files)["metrics"]
-    for model, most in {"mf": 0.584, "item-adjusted": 0.583, "item-cosine": 0.588}.items():
+    summary = train(**files)
+    metrics = summary["metrics"]
+    assert summary["champions"] == {"rater": "bayes-mf", "ranker": "hybrid"}
+    assert metrics["hybrid"]["ndcg"] >= 0.148
+    assert metrics["hybrid"]["liked"] >= 4.18
+    for model, most in {"bayes-mf": 0.576, "mf": 0.584, "item-adjusted": 0.583, "item-cosine": 0.588}.items():
         assert metrics[model]["rmse"] <= most
     one_column = {"one": {"family": "mf", "columns": "target"}}
-    metrics = train(**files, models="mf,one", model=one_column, weights="aroma=2,palate=2", blend="pooled")[
-        "metrics"
-    ]
+    metrics = train(**files, models="mf,one", model=one_column, weights="aroma=2,palate=2", blend="pooled")["metrics"]
     assert metrics["mf"]["rmse"] <= metrics["one"]["rmse"]
 
 

@@ -25,12 +25,10 @@ def test_rmse_is_pooled_over_unknown_users_and_items_too(train, reviews):
     test = reviews[-600:].reset_index(drop=True)
     test.loc[:50, USER], test.loc[30:90, ITEM] = [f"new {n}" for n in range(51)], range(9000, 9061)
     summary = train(reviews[:-600], test=test, models="mf", weights="aroma=2", blend="pooled")
-    with pytest.warns(UserWarning, match="pairs have an unknown"):
+    with pytest.warns(UserWarning, match="are unknown"):
         predicted = Recommender.open().predict(test[USER], test[ITEM])
     truth = test[RATINGS] @ np.array([2, 2, 1, 1, 1]) / 7
-    assert summary["metrics"]["mf"]["rmse"] == pytest.approx(
-        np.sqrt(np.mean((predicted - truth) ** 2)), rel=1e-5
-    )
+    assert summary["metrics"]["mf"]["rmse"] == pytest.approx(np.sqrt(np.mean((predicted - truth) ** 2)), rel=1e-5)
 
 
 def test_rescaling_the_ratings_only_rescales_the_predictions(train, reviews, trained):
@@ -38,8 +36,7 @@ def test_rescaling_the_ratings_only_rescales_the_predictions(train, reviews, tra
     usual, rescaled = Recommender.open(trained), Recommender.open()
     for model in Store(trained).manifest().raters:
         before, after = (
-            each.predict(reviews[USER][:99], reviews[ITEM][::-1][:99], model=model)
-            for each in (usual, rescaled)
+            each.predict(reviews[USER][:99], reviews[ITEM][::-1][:99], model=model) for each in (usual, rescaled)
         )
         np.testing.assert_allclose(after, (before - 1) * 25, atol=1e-6)
 

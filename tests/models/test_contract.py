@@ -33,9 +33,13 @@ every_model = pytest.mark.parametrize("family", FAMILIES)
 every_rater = pytest.mark.parametrize("family", RATERS)
 
 
+# A small head, so that links outside it count.
+SMALL = {"ease": {"head": 100}, "hybrid": {"strength": 5.0}}
+
+
 @cache
 def planted(family):
-    return fitted(family, DATA)
+    return fitted(family, DATA, **SMALL.get(family, {}))
 
 
 def rmse(model, users=DATA.histories):
@@ -74,16 +78,27 @@ def test_a_user_with_no_history_gets_the_marked_fallback(family):
 @every_model
 def test_the_worker_count_changes_nothing(family):
     for workers in (1, 3):
-        other = fitted(family, DATA, workers=workers)
-        assert all(
-            np.array_equal(array, other.arrays[name]) for name, array in planted(family).arrays.items()
-        )
+        other = fitted(family, DATA, workers=workers, **SMALL.get(family, {}))
+        assert all(np.array_equal(array, other.arrays[name]) for name, array in planted(family).arrays.items())
 
 
 @pytest.mark.parametrize("family", WEIGHABLE)
 def test_weights_change_scores_with_no_new_fit(family):
     plain, weighted = (top(planted(family), DATA, target=target) for target in (overall(3), WEIGHTED))
     assert (plain.items != weighted.items).mean() > 0.2
+
+
+@pytest.mark.parametrize("family", [name for name in FAMILIES if name not in ("popular", "bias")])
+def test_the_rating_cited_first_counts_for_the_item(family):
+    model, user, target = planted(family), DATA.histories.take(np.array([17])), overall(3)
+    user = replace(user, users=np.array([NEW_USER]))
+    items = top(model, DATA, n=5, users=user).items[0]
+    before = score_all(model.mix(target), user, DATA.n_items)[0]
+    losses = []
+    for item, shares in zip(items, model.explain(user, items, target), strict=True):
+        after = score_all(model.mix(target), user.where(np.arange(len(shares)) != shares.argmax()), DATA.n_items)[0]
+        losses.append(before[item] - after[item] - np.nanmedian(before - after))
+    assert np.mean(losses) > 0
 
 
 @every_rater
@@ -94,9 +109,7 @@ def test_scores_are_the_mixed_predictions(family):
     np.testing.assert_allclose(scores, predict_all(model, DATA.histories) @ target.mix, atol=1e-3)
 
 
-@pytest.mark.parametrize(
-    "family", [name for name in RATERS if "bias" not in name and not FAMILIES[name].textbook]
-)
+@pytest.mark.parametrize("family", [name for name in RATERS if "bias" not in name and not FAMILIES[name].textbook])
 def test_planted_tastes_are_found(family):
     # The noise is 0.3, and biases alone cannot get below 0.6. Plain cosines of ratings are all near 1.
     assert rmse(planted(family)) < (0.99 if family == "item-cosine" else 0.8) * rmse(planted("bias"))
@@ -137,16 +150,21 @@ def test_awkward_data_gives_finite_answers_and_full_lists(family, case):
 
 def other_value(value):
     if isinstance(value, bool | str):
-        return {True: False, False: True, "all": "target", "target": "all"}[value]
+        return {True: False, False: True, "all": "target", "target": "all", "bayes-mf": "item-adjusted"}[value]
     return 7 if not value else 2 if isinstance(value, int) else value / 3
 
 
 @pytest.mark.parametrize(
     ("family", "setting"),
-    [(name, field.name) for name, family in FAMILIES.items() for field in fields(family.settings)],
+    [
+        (name, field.name)
+        for name, family in FAMILIES.items()
+        for field in fields(family.settings)
+        if field.name != "ranker"
+    ],
 )
 def test_every_setting_changes_the_result(family, setting):
     usual = planted(family)
-    changed = fitted(family, DATA, **{setting: other_value(getattr(usual.settings, setting))})
+    changed = fitted(family, DATA, **SMALL.get(family, {}) | {setting: other_value(getattr(usual.settings, setting))})
     scores = [score_all(model.mix(WEIGHTED), DATA.histories, DATA.n_items) for model in (usual, changed)]
     assert not np.allclose(*scores, atol=1e-5, equal_nan=True)

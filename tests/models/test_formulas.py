@@ -50,9 +50,7 @@ def test_textbook_cosine(dense):
     model = fitted("item-cosine-textbook", data)
     s = similarities(model)
     with np.errstate(invalid="ignore"):
-        expected = np.einsum("ij,ujc->uic", s, np.nan_to_num(dense)) / np.einsum(
-            "ij,ujc->uic", s, ~np.isnan(dense)
-        )
+        expected = np.einsum("ij,ujc->uic", s, np.nan_to_num(dense)) / np.einsum("ij,ujc->uic", s, ~np.isnan(dense))
     scores = score_all(model.mix(overall(dense.shape[2])), data.histories, data.n_items)
     np.testing.assert_allclose(scores, expected[:, :, 0], atol=1e-4)
     with_means = np.where(np.isnan(expected), model.arrays["item_means"][:-1], expected)

@@ -16,9 +16,7 @@ EXPECTED = {("ann", "007"): [4], ("ann", "7"): [2.5], ("NA", "#1"): [1]}
 def test_csv_gzip_and_parquet_agree(read):
     Path("r.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
     pd.read_csv("r.csv.gz", dtype={"item": str}, keep_default_na=False).to_parquet("r.parquet")
-    assert (
-        read(CLEAN).reviews == read(Path("r.csv.gz")).reviews == read(Path("r.parquet")).reviews == EXPECTED
-    )
+    assert read(CLEAN).reviews == read(Path("r.csv.gz")).reviews == read(Path("r.parquet")).reviews == EXPECTED
 
 
 def test_a_dataframes_ids_are_text_whatever_their_type(read):
@@ -30,9 +28,7 @@ def test_a_dataframes_ids_are_text_whatever_their_type(read):
 
 
 def test_rejects_carry_the_line_in_the_file(read):
-    found = read(
-        'user,item,rating,note\na,1,4,"two\nlines"\n\nb,1,bad,\nc,1\n,1,3,\nd,1,5,\nd,1,4,x,y\nd,1,3,\n'
-    )
+    found = read('user,item,rating,note\na,1,4,"two\nlines"\n\nb,1,bad,\nc,1\n,1,3,\nd,1,5,\nd,1,4,x,y\nd,1,3,\n')
     assert found.rejects == [
         (5, "rating is not a number"),
         (6, "2 fields where the header has 4"),

@@ -12,16 +12,13 @@ from tasteflow import sql
 @pytest.fixture
 def database(tmp_path):
     with sql.connect(tmp_path) as connection:
-        connection.execute(sql.text("cells.sql"))
         yield connection
 
 
 @pytest.fixture
 def given(database):
     def register(name, columns, *rows):
-        database.register(
-            name, pa.table(dict(zip(columns.split(), map(list, zip(*rows, strict=True)), strict=True)))
-        )
+        database.register(name, pa.table(dict(zip(columns.split(), map(list, zip(*rows, strict=True)), strict=True))))
 
     return register
 
@@ -173,6 +170,35 @@ def test_split(given, result):
     sides = [row[0] for row in result("split.sql", holdout=0.2, validation=0.1)]
     assert sides == [side(*pair) for pair in pairs]
     assert 350 < sides.count(2) < 450
+
+
+def test_split_by_time(given, result):
+    given("pairs", "position time", *enumerate([9, 1, 2, 3, 3, 3, 3, 7, 8.5, 6]))
+    assert [row[0] for row in result("split_by_time.sql", holdout=0.2, validation=0.4)] == [
+        2,
+        0,
+        0,
+        0,
+        0,
+        0,
+        0,
+        1,
+        2,
+        1,
+    ]
+
+
+def test_steady(given, result):
+    given(
+        "described",
+        "item_id a0 a1",
+        ("1", "x", "p"),
+        ("1", "x", "q"),
+        ("2", "y", "r"),
+        ("2", None, "r"),
+        ("3", "z", "s"),
+    )
+    assert result("steady.sql") == [(1, 0.5)]
 
 
 def test_weigh(given, result):

@@ -64,7 +64,5 @@ def test_opened_contents_outlive_their_files(artifact):
 
 def test_a_failed_build_leaves_nothing(tmp_path):
     with pytest.raises(ZeroDivisionError):
-        artifacts.create(
-            tmp_path / "made", tmp_path / "scratch", lambda folder: build(folder) | {"bad": 1 / 0}
-        )
+        artifacts.create(tmp_path / "made", tmp_path / "scratch", lambda folder: build(folder) | {"bad": 1 / 0})
     assert [path.name for path in tmp_path.rglob("*")] == ["scratch"]

@@ -6,12 +6,8 @@ from tasteflow import sql, tasks
 
 
 def test_helpers_and_sql_count_even_when_imported_late():
-    assert {"tasteflow.readers.delimited", "cells.sql", "dedupe.sql"} <= sources_of(
-        "tasteflow.tasks.ingest"
-    ).keys()
-    assert {"tasteflow.tasks.fit.simd", "tasteflow.tasks.fit.baselines"} <= sources_of(
-        "tasteflow.tasks.fit.sgd"
-    ).keys()
+    assert {"tasteflow.readers.delimited", "cells.sql", "dedupe.sql"} <= sources_of("tasteflow.tasks.ingest").keys()
+    assert {"tasteflow.tasks.fit.simd", "tasteflow.tasks.fit.baselines"} <= sources_of("tasteflow.tasks.fit.sgd").keys()
 
 
 def test_unrelated_code_does_not_count():

@@ -2,13 +2,15 @@
 
 import os
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Parameter
 
 from tasteflow.cli import history, queries, training
-from tasteflow.errors import InputError
+from tasteflow.cli.output import warn
+from tasteflow.errors import InputError, InputWarning
 from tasteflow.text import printable
 
 BAD_INPUT, FAILED, INTERRUPTED = 2, 1, 130
@@ -20,6 +22,8 @@ _COMMANDS: list[Callable[..., int | None]] = [
     queries.predict,
     queries.similar,
     queries.export,
+    history.compare,
+    training.tune,
     history.versions,
 ]
 
@@ -41,7 +45,9 @@ def _app() -> App:
 def run(arguments: Sequence[str]) -> int:
     """Returns the exit status."""
     try:
-        return int(_app()(arguments, exit_on_error=False, print_error=False) or 0)
+        with warnings.catch_warnings(action="always", category=InputWarning):
+            warnings.showwarning = lambda message, *_: warn(str(message))
+            return int(_app()(arguments, exit_on_error=False, print_error=False) or 0)
     except (InputError, CycloptsError) as error:
         return _fail(str(error), BAD_INPUT)
     except BrokenPipeError:

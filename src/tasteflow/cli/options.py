@@ -10,6 +10,7 @@ from tasteflow.weights import Blend
 
 if TYPE_CHECKING:
     from tasteflow.config import Config
+    from tasteflow.serving.filters import Filters
     from tasteflow.serving.version import Version
 
 Length = Annotated[int, Parameter(name="-n", help="How many items to list.")]
@@ -50,4 +51,29 @@ class Asking:
     version: VersionId = None
 
 
-COMMON, ASKING = Common(), Asking()
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Filtering:
+    only: list[str] | None = None
+    """List no item but this one, by ID or name. Repeat it for more."""
+    only_file: Path | None = None
+    """A table of the items that may be listed, such as those in stock."""
+    never: list[str] | None = None
+    """Never list this item. Repeat it for more."""
+    never_file: Path | None = None
+    """A table of items never to list."""
+    min_ratings: int = 0
+    """List only items with at least this many ratings."""
+    where: list[str] | None = None
+    """A condition on an item attribute: 'style=IPA|Stout', 'abv<6', 'name~porter'. Repeat it for more."""
+
+    def filters(self, version: "Version") -> "Filters":
+        from tasteflow.serving.filters import Filters, listed_ids
+
+        def both(given: list[str] | None, file: Path | None) -> list[object] | None:
+            return [*(given or ()), *(listed_ids(file, "item", version) if file else ())] if given or file else None
+
+        return Filters(both(self.only, self.only_file), both(self.never, self.never_file), self.min_ratings, self.where)
+
+
+COMMON, ASKING, FILTERING = Common(), Asking(), Filtering()

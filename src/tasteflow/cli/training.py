@@ -1,15 +1,18 @@
-"""The commands that run the `retrain` flow."""
+"""The commands that fit models."""
 
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from cyclopts import Parameter
 
 from tasteflow.cli import queries
 from tasteflow.cli.options import COMMON, Asking, Common
-from tasteflow.cli.output import describe_weights, print_json, print_table, say, warn
-from tasteflow.weights import Blend
+from tasteflow.cli.output import print_json, print_table, say, warn
+from tasteflow.comparing.tables import headline
+from tasteflow.errors import InputError
+from tasteflow.store.files import replacing
+from tasteflow.weights import Blend, describe_weights
 
 HELD_BACK = 3
 DEMO_STORE = Path(".tasteflow-demo")
@@ -19,7 +22,7 @@ DEMO_STORE = Path(".tasteflow-demo")
 @dataclass(frozen=True, kw_only=True)
 class Training:
     items: Path | None = None
-    """A table with each item's name."""
+    """A table with each item's name and attributes."""
     test: Path | None = None
     """Ratings to measure on, in place of the holdout."""
     models: str | None = None
@@ -44,6 +47,12 @@ class Training:
     """For the models that use random numbers. The holdout does not depend on it."""
     workers: int | None = None
     """Threads to compute on. Default: one for each core."""
+    split_by: Literal["hash", "time"] | None = None
+    """Hold out ratings picked by hash (the default), or the latest ones."""
+
+    def settings(self) -> dict[str, Any]:
+        given = asdict(self)
+        return {"split": {"by": given.pop("split_by")}, **given}
 
 
 TRAINING = Training()
@@ -59,16 +68,49 @@ def train(data: Path | None = None, /, *, training: Training = TRAINING, common:
     """
     from tasteflow import api
 
-    summary = api.train(data, common.store, config=common.config, **asdict(training))
+    summary = api.train(data, common.store, config=common.config, **training.settings())
     (print_json if common.json else print_summary)(summary)
     return 0 if summary["promoted"] else HELD_BACK
+
+
+def tune(
+    data: Path | None = None,
+    /,
+    *,
+    trials: int = 20,
+    out: Path | None = None,
+    training: Training = TRAINING,
+    common: Common = COMMON,
+) -> None:
+    """Search for better model settings on the validation slice, and print them as a config snippet.
+
+    Parameters
+    ----------
+    data
+        The ratings. Default: `source` in tasteflow.toml.
+    trials
+        How many settings to try for each model.
+    out
+        Also write the snippet to this new file.
+    """
+    from tasteflow import api
+
+    if out and out.exists():
+        raise InputError(f"{out} exists, and would be lost. Name a new file.")
+    result = api.tune(data, common.store, trials=trials, config=common.config, **training.settings())
+    if common.json:
+        print_json(result)
+    else:
+        print(result["snippet"], end="")
+    if out:
+        with replacing(out) as draft:
+            draft.write_text(result["snippet"], encoding="utf-8")
 
 
 def demo(*, common: Common = COMMON) -> None:
     """Run the whole flow on generated beer reviews, in the store .tasteflow-demo, and show some lists."""
     from tasteflow import api, synthetic
     from tasteflow.config import Config
-    from tasteflow.errors import InputError
     from tasteflow.store.versions import Store
 
     # Generated lists must never take the place of real ones, so the user's own settings do not apply.
@@ -96,7 +138,7 @@ def demo(*, common: Common = COMMON) -> None:
 
 
 def print_summary(summary: dict[str, Any]) -> None:
-    data, champions = summary["data"], summary["champions"]
+    data = summary["data"]
     say(_counts(data) + f" by {data['users']:,} users of {data['items']:,} items")
     low, high = data["scales"][0].values()
     say(f"Scale: {low:g} to {high:g}. Aspects: {', '.join(data['aspects']) or 'none'}.")
@@ -112,32 +154,13 @@ def print_summary(summary: dict[str, Any]) -> None:
     say()
     target = describe_weights(summary["weights"], summary["blend"])
     say(f"On {data['split']['holdout']:,} held-out ratings, {target}:")
-    titles = {
-        "rmse": "RMSE",
-        "mae": "MAE",
-        "ndcg": f"nDCG@{summary['n']}",
-        "recall": f"recall@{summary['n']}",
-    }
-    rows = [
-        {
-            "model": name,
-            **{title: metrics[metric] for metric, title in titles.items()},
-            "best at": " and ".join(
-                job for role, job in (("rater", "ratings"), ("ranker", "lists")) if champions[role] == name
-            ),
-        }
-        for name, metrics in summary["metrics"].items()
-    ]
-    print_table(rows, digits=4)
+    print_table(headline(summary["metrics"], summary["champions"], summary["n"]), digits=4)
     say()
+    say(f"Report: {summary['report']}")
     cached = sum(stage["cached"] for stage in summary["stages"])
-    state = (
-        "is current" if summary["promoted"] else "is saved, but another run has since made its own current"
-    )
+    state = "is current" if summary["promoted"] else "is saved, but another run has since made its own current"
     say(f"Version {summary['version']} {state}. {cached} of {len(summary['stages'])} stages were cached.")
 
 
 def _counts(data: dict[str, Any]) -> str:
-    return "{rows:,} rows, {rejected:,} rejected, {duplicates:,} duplicates: {ratings:,} ratings".format(
-        **data
-    )
+    return "{rows:,} rows, {rejected:,} rejected, {duplicates:,} duplicates: {ratings:,} ratings".format(**data)

@@ -1,7 +1,7 @@
 """What every model offers. A model sees dense IDs and users' histories, stored or passed in."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
@@ -16,11 +16,28 @@ TILE_SCORES = 1 << 18
 """Scores in a tile: few enough to stay in the processor's cache until they are ranked."""
 
 
+class Ladder(NamedTuple):
+    """The values to try for a setting: `start`, multiplied or divided by `step` a few times."""
+
+    start: float
+    step: float
+    growth: float = 0.0
+    """`start` is multiplied by the number of ratings to this power."""
+    margin: float = 0.0
+    """The least gain, as a share, that is worth a step down."""
+
+
 @dataclass(frozen=True)
 class Settings:
     """Plain dataclasses, so that queries need not load pydantic. The config checks their bounds."""
 
     __pydantic_config__: ClassVar[dict[str, Any]] = {"extra": "forbid", "allow_inf_nan": False}
+
+    SCORING_ONLY: ClassVar[tuple[str, ...]] = ()
+    """Settings that the fit does not use."""
+
+    ADAPTED: ClassVar[dict[str, "Ladder"]] = {}
+    """Settings that, left as None, are chosen on the validation slice."""
 
     @property
     def takes_weights(self) -> bool:
@@ -32,12 +49,23 @@ class Settings:
         """Whether the fit depends on the weights given at training time."""
         return False
 
+    @property
+    def unset(self) -> bool:
+        """Whether any setting is left to be chosen on the validation slice."""
+        return any(getattr(self, name) is None for name in self.ADAPTED)
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        """The names of the other models that this one is made of."""
+        return ()
+
 
 class Tile(NamedTuple):
     """Scores for some rows of a `Histories` and some items. NaN means that there is no evidence."""
 
     rows: Ints
     items: Ints
+    """One line of items for all the rows, or one for each."""
     scores: Floats
 
 
@@ -60,13 +88,27 @@ class Model(ABC, Generic[_Settings]):
 
     scores_are_ratings: ClassVar[bool] = False
 
-    def __init__(self, arrays: Mapping[str, NDArray[Any]], settings: _Settings, n_items: int) -> None:
+    general_reason: ClassVar[str] = "rated highly by others"
+    """Given for a listed item when none of the user's own ratings counts in its favour."""
+
+    def __init__(
+        self,
+        arrays: Mapping[str, NDArray[Any]],
+        settings: _Settings,
+        n_items: int,
+        parts: Mapping[str, "Model[Any]"] | None = None,
+    ) -> None:
+        self.parts = parts or {}
         self.arrays = {name: frozen(array) for name, array in arrays.items()}
         self.settings = settings
         self.n_items = n_items
 
     @abstractmethod
     def mix(self, target: Target) -> Scorer: ...
+
+    def explain(self, user: Histories, items: Ints, target: Target) -> Floats:
+        """Items × the one user's ratings: what each rating adds to each item's score."""
+        return np.zeros((len(items), len(user.items)), np.float32)
 
     def similar(self, item: int) -> Floats | None:
         """Every item's similarity to `item`, NaN for none; or None if the model has no such notion."""
@@ -82,6 +124,18 @@ class Rater(Model[_Settings]):
     @abstractmethod
     def predict(self, users: Histories, pairs: Pairs) -> Floats:
         """Pairs × rating columns, unclipped."""
+
+    def score_items(self, target: Target, items: Ints) -> Callable[[Histories], Floats]:
+        """Gives users × `items`, in a new array. A model that can score just those overrides this."""
+        scorer = self.mix(target)
+
+        def score(users: Histories) -> Floats:
+            scores = np.empty((len(users), self.n_items), np.float32)
+            for tile in scorer.tiles(users, np.full(len(users), -np.inf, np.float32)):
+                scores[tile.rows[:, None], tile.items] = tile.scores
+            return scores.take(items, axis=1)
+
+        return score
 
 
 def user_blocks(users: Histories, width: int) -> Iterator[tuple[Ints, Histories]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from annotated_types import Ge
@@ -25,6 +25,8 @@ class PopularSettings(Settings):
 
 class Popular(Model[PopularSettings]):
     """score(i) = the number of ratings of i."""
+
+    general_reason: ClassVar[str] = "rated by many"
 
     def mix(self, target: Target) -> Scorer:
         counts = self.arrays["counts"].astype(np.float32)
@@ -52,9 +54,7 @@ class Bias(Rater[BiasSettings]):
 
 def user_biases(users: Histories, fitted: Mapping[str, NDArray[Any]]) -> Floats:
     """Users × columns: b_u = Σ (r − μ − b_i) / (count + damping)."""
-    return _user_biases(
-        users.starts, users.items, users.ratings, fitted["item_means"], fitted["user_damping"]
-    )
+    return _user_biases(users.starts, users.items, users.ratings, fitted["item_means"], fitted["user_damping"])
 
 
 @kernel

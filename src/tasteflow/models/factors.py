@@ -1,8 +1,9 @@
 """Factor models: a vector for each user; a vector and a bias for each item and rating column."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from annotated_types import Ge, Gt, Le
@@ -10,11 +11,12 @@ from annotated_types import Ge, Gt, Le
 from tasteflow.arrays import Floats, Ints
 from tasteflow.histories import NEW_USER, Histories, Pairs
 from tasteflow.jit import kernel
-from tasteflow.models.base import Rater, Scorer, Settings
+from tasteflow.models.base import Ladder, Rater, Scorer, Settings
 from tasteflow.models.linear import LinearScorer
 from tasteflow.weights import Target
 
 MOST_FACTORS = 512
+_FEATURE_LIMIT = 2.5
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,20 @@ class SgdSettings(FactorSettings):
     epochs: Annotated[int, Ge(1)] = 20
     rate: Annotated[float, Gt(0)] = 0.06
     l2: Annotated[float, Ge(0)] = 0.06
-    prior: Annotated[float, Ge(0)] = 10.0
+    prior: Annotated[float, Ge(0)] | None = None
     """A vector learnt from n ratings is penalised by l2 + prior / n at each step."""
     plain: bool = False
     """Keep the rate constant, and work in the ratings' unit rather than the noise's."""
+
+    ADAPTED: ClassVar[dict[str, Ladder]] = {"prior": Ladder(10, 2)}
+
+
+@dataclass(frozen=True)
+class BayesSettings(FactorSettings):
+    factors: Annotated[int, Ge(1), Le(63)] = 15
+    """An upper limit, as unneeded ones fade away. With the bias, it is rounded up to a multiple of 4."""
+    sweeps: Annotated[int, Ge(1)] = 80
+    """The first fifth are discarded, and the rest averaged."""
 
 
 class Factors(Rater[FactorSettings]):
@@ -58,17 +70,22 @@ class Factors(Rater[FactorSettings]):
     def states(self, users: Histories) -> Floats:
         states: Floats = self.arrays["user_states"][users.users]
         for row in np.flatnonzero(users.users == NEW_USER):
-            states[row] = self._solve(users.block(slice(row, row + 1)))
+            precision, pulls, prior_pull = self._evidence(users.block(slice(row, row + 1)))
+            states[row] = np.linalg.solve(precision, pulls.sum(axis=0) + prior_pull)
         return states
 
-    def _solve(self, user: Histories) -> Floats:
-        arrays = self.arrays
-        loadings = self._loadings(user.items)
-        weighted = (arrays["noise_precision"] @ loadings).reshape(-1, loadings.shape[2])
-        precision = weighted.T @ loadings.reshape(weighted.shape)
+    def _evidence(self, user: Histories) -> tuple[Floats, Floats, Floats]:
+        """precision · state = the sum of each rating's pull and the prior's."""
+        arrays, loadings = self.arrays, self._loadings(user.items)
+        weighted, size = arrays["noise_precision"] @ loadings, loadings.shape[2]
+        precision = weighted.reshape(-1, size).T @ loadings.reshape(-1, size)
         precision += arrays["prior_precision"] + len(user.items) * arrays["prior_per_rating"]
         residuals = user.ratings @ arrays["columns"] - arrays["item_means"][user.items]
-        return np.linalg.solve(precision, weighted.T @ residuals.ravel())
+        prior_mean = np.zeros(size)
+        if "embedding" in arrays:
+            summed = arrays["embedding"][user.items].sum(axis=0, keepdims=True)
+            prior_mean = history_features(user.lengths, summed)[0] @ arrays["prior_weights"]
+        return precision, np.einsum("rcs,rc->rs", weighted, residuals), arrays["prior_precision"] @ prior_mean
 
     def _loadings(self, items: Ints) -> Floats:
         """Items × columns × state: how each rating responds to a user's state."""
@@ -79,14 +96,12 @@ class Factors(Rater[FactorSettings]):
 
     def predict(self, users: Histories, pairs: Pairs) -> Floats:
         arrays = self.arrays
-        ratings = _predict(
-            self.states(users), arrays["item_factors"], arrays["item_means"], pairs.starts, pairs.items
-        )
+        ratings = _predict(self.states(users), arrays["item_factors"], arrays["item_means"], pairs.starts, pairs.items)
         return np.broadcast_to(ratings, (len(ratings), users.ratings.shape[1]))
 
     def mix(self, target: Target) -> Scorer:
         arrays, k = self.arrays, self.n_factors
-        mix = np.asarray(target.mix if self.settings.takes_weights else [1], np.float32)
+        mix = self._coefficients(target)
 
         def user_side(users: Histories) -> tuple[Floats, Floats]:
             states = self.states(users)
@@ -100,6 +115,25 @@ class Factors(Rater[FactorSettings]):
             reach=float(arrays["reach"][0]),
         )
 
+    def score_items(self, target: Target, items: Ints) -> Callable[[Histories], Floats]:
+        mix = self._coefficients(target)
+        vectors = np.empty((self.n_factors + len(mix), len(items)), np.float32)
+        vectors[: self.n_factors] = np.einsum("c,ick->ki", mix, self.arrays["item_factors"].take(items, axis=0))
+        vectors[self.n_factors :] = mix[:, None]
+        offsets = self.arrays["item_means"].take(items, axis=0) @ mix
+        return lambda users: self.states(users) @ vectors + offsets
+
+    def _coefficients(self, target: Target) -> Floats:
+        return np.asarray(target.mix if self.settings.takes_weights else [1], np.float32)
+
+    def explain(self, user: Histories, items: Ints, target: Target) -> Floats:
+        """Each rating's share of p_u · q_i. The user's bias lifts every item alike, so it explains none."""
+        precision, pulls, _ = self._evidence(user)
+        vectors = self._coefficients(target) @ self._loadings(items)
+        vectors[:, self.n_factors :] = 0
+        shares: Floats = np.linalg.solve(precision, vectors.T).T @ pulls.T
+        return shares
+
     def similar(self, item: int) -> Floats:
         """The cosine of the items' vectors, all columns together."""
         vectors = self.arrays["item_factors"][:-1].reshape(self.n_items, -1)
@@ -107,6 +141,15 @@ class Factors(Rater[FactorSettings]):
         with np.errstate(invalid="ignore"):
             similarities: Floats = vectors @ vectors[item] / (norms * norms[item])
         return similarities
+
+
+def history_features(counts: Ints, summed: Floats) -> Floats:
+    """What is known before any rating is read: how many there are, and of which kind of item or user.
+
+    `summed` adds up the embeddings of those. It is capped softly, so that an odd history stays harmless.
+    """
+    kind = _FEATURE_LIMIT * np.tanh(summed / (_FEATURE_LIMIT * np.sqrt(counts + 1.0))[:, None])
+    return np.column_stack([np.ones(len(counts)), np.log1p(counts) - 3, kind]).astype(np.float32)
 
 
 @kernel

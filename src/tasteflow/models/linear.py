@@ -64,7 +64,7 @@ class LinearScorer:
             if not len(rows) and not (rest >= floors).any():
                 return
             for block in even_blocks(len(rows), TILE_SCORES // len(shelf.items)):
-                yield Tile(rows[block], shelf.items, padded[rows[block]] @ shelf.matrix)
+                yield Tile(rows[block], shelf.items[None], padded[rows[block]] @ shelf.matrix)
 
 
 class _Shelf:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, NamedTuple, TypeVar
+from typing import Annotated, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 from annotated_types import Ge, Gt
@@ -11,8 +11,9 @@ from annotated_types import Ge, Gt
 from tasteflow.arrays import Floats, Ints
 from tasteflow.histories import Histories, Pairs
 from tasteflow.jit import kernel
-from tasteflow.models.base import Rater, Scorer, Settings, Tile, mixed, user_blocks
+from tasteflow.models.base import Ladder, Rater, Scorer, Settings, Tile, mixed, user_blocks
 from tasteflow.models.baselines import user_biases
+from tasteflow.models.graph import Graph
 from tasteflow.weights import Target
 
 MOST_RATINGS_PER_USER = 10_000
@@ -31,21 +32,16 @@ class CosineSettings(SimilaritySettings):
     neighbours: Annotated[int, Ge(1)] = 300
     shrinkage: Annotated[float, Ge(0)] = 50.0
     """A similarity from n co-raters is multiplied by n / (n + shrinkage)."""
-    damping: Annotated[float, Gt(0)] = 30.0
+    damping: Annotated[float, Gt(0)] | None = None
     """Similarity's worth of pull towards the baseline."""
+
+    SCORING_ONLY: ClassVar[tuple[str, ...]] = ("damping",)
+    ADAPTED: ClassVar[dict[str, Ladder]] = {"damping": Ladder(30, 3)}
 
 
 @dataclass(frozen=True)
 class AdjustedSettings(CosineSettings):
-    damping: Annotated[float, Gt(0)] = 0.5
-
-
-class Graph(NamedTuple):
-    """Item i is linked to `items[starts[i]:starts[i + 1]]`."""
-
-    starts: Ints
-    items: Ints
-    similarities: Floats
+    ADAPTED: ClassVar[dict[str, Ladder]] = {"damping": Ladder(0.5, 2)}
 
 
 class Formula(NamedTuple):
@@ -72,12 +68,12 @@ class NeighbourModel(Rater[_Settings]):
 
     @cached_property
     def graph(self) -> Graph:
-        return Graph(self.arrays["starts"], self.arrays["neighbours"], self.arrays["similarities"])
+        return Graph.stored(self.arrays, "neighbours")
 
     @cached_property
     def reverse_graph(self) -> Graph:
         """The items that count each item as a neighbour. Storing it would double the model's size."""
-        return Graph(*_reverse(*self.graph))
+        return self.graph.reverse()
 
     def residuals(self, users: Histories, biases: Floats) -> Floats:
         return users.ratings - self.formula.centre[users.items] - biases[users.rows]
@@ -94,11 +90,15 @@ class NeighbourModel(Rater[_Settings]):
     def mix(self, target: Target) -> Scorer:
         return _NeighbourScorer(self, target)
 
+    def explain(self, user: Histories, items: Ints, target: Target) -> Floats:
+        links, formula = self.graph.between(items, user.items), self.formula
+        divisor = formula.damping[items] + formula.share * links.sum(axis=1)
+        pulls = links * mixed(self.residuals(user, self.user_biases(user)), target)
+        shares: Floats = pulls / np.where(divisor == 0, 1, divisor)[:, None]
+        return shares
+
     def similar(self, item: int) -> Floats:
-        span = slice(self.graph.starts[item], self.graph.starts[item + 1])
-        similarities = np.full(self.n_items, np.nan, np.float32)
-        similarities[self.graph.items[span]] = self.graph.similarities[span]
-        return similarities
+        return self.graph.row(item)
 
 
 class Neighbours(NeighbourModel[CosineSettings]):
@@ -114,7 +114,7 @@ class _NeighbourScorer:
     def __init__(self, model: NeighbourModel[_Settings], target: Target) -> None:
         self._model, self._target = model, target
         self._base = mixed(model.formula.base[:-1], target)
-        self._items = np.arange(model.n_items, dtype=np.uint32)
+        self._items = np.arange(model.n_items, dtype=np.uint32)[None]
 
     def tiles(self, users: Histories, floors: Floats) -> Iterator[Tile]:
         model, formula = self._model, self._model.formula
@@ -131,22 +131,6 @@ class _NeighbourScorer:
                 np.float32(formula.share),
             )
             yield Tile(rows, self._items, scores)
-
-
-@kernel
-def _reverse(starts: Ints, items: Ints, similarities: Floats) -> tuple[Ints, Ints, Floats]:
-    new_starts = np.zeros(len(starts) + 1, np.int64)
-    for item in items:
-        new_starts[item + 2] += 1
-    for at in range(2, len(new_starts)):
-        new_starts[at] += new_starts[at - 1]
-    new_items, new_similarities = np.empty(len(items), np.uint32), np.empty(len(items), np.float32)
-    for source in range(len(starts) - 1):
-        for at in range(starts[source], starts[source + 1]):
-            place = new_starts[items[at] + 1]
-            new_starts[items[at] + 1] += 1
-            new_items[place], new_similarities[place] = source, similarities[at]
-    return new_starts[:-1], new_items, new_similarities
 
 
 @kernel

@@ -53,5 +53,5 @@ class TextbookSgdSettings(SgdSettings):
     epochs: Annotated[int, Ge(1)] = 150
     rate: Annotated[float, Gt(0)] = 0.02
     l2: Annotated[float, Ge(0)] = 0.01
-    prior: Annotated[float, Ge(0)] = 0.0
+    prior: Annotated[float, Ge(0)] | None = 0.0
     plain: bool = True

@@ -32,9 +32,7 @@ def load_parquet(database: DuckDBPyConnection, path: Path, name: str) -> Table:
 
 
 def load_arrow(database: DuckDBPyConnection, source: pa.Table, name: str, label: str) -> Table:
-    source = source.drop_columns(
-        [header for header in source.column_names if header.startswith("__index_level_")]
-    )
+    source = source.drop_columns([header for header in source.column_names if header.startswith("__index_level_")])
     headers = [header.strip() for header in source.column_names]
     if not headers:
         raise InputError(f"{label} has no columns.")
@@ -46,7 +44,7 @@ def load_arrow(database: DuckDBPyConnection, source: pa.Table, name: str, label:
     database.register("typed", source.rename_columns(columns))
     database.execute(f"CREATE OR REPLACE TABLE {name} AS SELECT {', '.join(cells)} FROM typed")
     database.unregister("typed")
-    return Table(name, label, headers, False, partial(_locate, database, name))
+    return Table(name, label, headers, False, partial(_locate, database, name), from_text=False)
 
 
 def _locate(database: DuckDBPyConnection, name: str, records: Sequence[int]) -> Iterator[Located]:
@@ -57,12 +55,16 @@ def _locate(database: DuckDBPyConnection, name: str, records: Sequence[int]) -> 
 
 
 def save_frame(frame: "pd.DataFrame", path: Path) -> None:
-    """A DataFrame as a Parquet file. Its index is kept if it is named, or holds more than row numbers."""
+    with path.open("wb") as file:
+        pq.write_table(frame_as_arrow(frame), file)
+
+
+def frame_as_arrow(frame: "pd.DataFrame") -> pa.Table:
+    """Its index is kept if it is named, or holds more than row numbers."""
     if any(frame.index.names) or frame.index.dtype.kind not in "iu":
         frame = frame.reset_index(allow_duplicates=True)
     columns = [
         pa.array(column.map(as_id, na_action="ignore") if column.dtype == object else column)
         for _, column in frame.items()
     ]
-    with path.open("wb") as file:
-        pq.write_table(pa.table(columns, names=[as_id(header) for header in frame.columns]), file)
+    return pa.table(columns, names=[as_id(header) for header in frame.columns])

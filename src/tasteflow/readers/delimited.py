@@ -63,9 +63,7 @@ def _records(copy: Path, label: str) -> Iterator[tuple[int, list[str]]]:
                     yield line, cells
                 line = reader.line_num + 1
         except csv.Error:
-            raise InputError(
-                f"Line {line:,} of {label} has a quote that is not closed, or text after one."
-            ) from None
+            raise InputError(f"Line {line:,} of {label} has a quote that is not closed, or text after one.") from None
 
 
 def _locate(copy: Path, label: str, width: int, size: int, records: Sequence[int]) -> Iterator[Located]:

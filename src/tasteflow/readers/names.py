@@ -6,9 +6,7 @@ from typing import Literal
 
 Role = Literal["user", "item", "rating", "time", "name"]
 
-_USERS = (
-    "user|reviewer|customer|member|profile|rater|person|account|author|visitor|client|reader|player|student"
-)
+_USERS = "user|reviewer|customer|member|profile|rater|person|account|author|visitor|client|reader|player|student"
 _ITEMS = (
     "item|movie|film|beer|wine|book|product|place|restaurant|hotel|business|game|song|track|album|joke|recipe"
     "|anime|show|course|app|article|listing|offering"
@@ -74,6 +72,12 @@ def may_be_aspect(header: str) -> bool:
 
 def sounds_like_aspect(header: str) -> bool:
     return set(words(header)) - _RATING_WORDS <= _ASPECT_WORDS
+
+
+def attribute_name(header: str) -> str:
+    """`beer_style` is `style`."""
+    parts = words(header)
+    return "_".join(parts[1:] if len(parts) > 1 and re.fullmatch(_ITEMS, parts[0]) else parts)
 
 
 def aspect_names(aspects: Sequence[str], overall: str | None) -> list[str]:

@@ -36,6 +36,4 @@ def write_rejects(path: Path, rejects: list[Reject]) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(Reject._fields)
-        writer.writerows(
-            (line, spreadsheet_safe(reason), spreadsheet_safe(row)) for line, reason, row in rejects
-        )
+        writer.writerows((line, spreadsheet_safe(reason), spreadsheet_safe(row)) for line, reason, row in rejects)

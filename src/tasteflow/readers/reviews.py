@@ -1,14 +1,15 @@
 """A table of ratings, long or wide, as the view `reviews`: a row for each review, its cells read."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from duckdb import DuckDBPyConnection
 
 from tasteflow import sql
 from tasteflow.config import ColumnConfig
 from tasteflow.readers import names
-from tasteflow.readers.roles import Headers, Roles, find_roles
+from tasteflow.readers.roles import Headers, Roles, find_roles, like_trained
 from tasteflow.readers.table import Table
 from tasteflow.readers.values import Values, column_scales, read_values
 from tasteflow.scale import Scale
@@ -30,10 +31,18 @@ class Reviews:
         return self.roles is None or self.roles.rating is not None
 
 
-def read_reviews(database: DuckDBPyConnection, table: Table, given: ColumnConfig) -> Reviews:
-    database.execute(sql.text("cells.sql"))
+def read_reviews(
+    database: DuckDBPyConnection, table: Table, given: ColumnConfig, trained: Mapping[str, Any] | None = None
+) -> Reviews:
+    """Also makes the table `cleaned`, which has the reason for each row that must be rejected."""
+    given = like_trained(given, table, trained)
     wide = given.layout == "wide" if given.layout else _is_wide(database, table, given)
-    return _read_wide(database, table, given) if wide else _read_long(database, table, given)
+    reviews = _read_wide(database, table, given) if wide else _read_long(database, table, given)
+    sql.create(database, "cleaned", "clean.sql", columns=reviews.headers, needs_overall=reviews.has_overall)
+    if trained and trained["columns"]:
+        known = dict(zip(trained["columns"]["aspects"], trained["aspects"], strict=True))
+        reviews = replace(reviews, aspects=list(map(known.get, reviews.headers[1:], reviews.aspects)))
+    return reviews
 
 
 def _read_long(database: DuckDBPyConnection, table: Table, given: ColumnConfig) -> Reviews:
@@ -60,9 +69,7 @@ def _read_long(database: DuckDBPyConnection, table: Table, given: ColumnConfig) 
         scales,
         table.name,
     )
-    return Reviews(
-        roles, [header or "" for header in rated], names.aspect_names(roles.aspects, roles.rating), scales
-    )
+    return Reviews(roles, [header or "" for header in rated], names.aspect_names(roles.aspects, roles.rating), scales)
 
 
 def _is_wide(database: DuckDBPyConnection, table: Table, given: ColumnConfig) -> bool:
@@ -75,9 +82,7 @@ def _is_wide(database: DuckDBPyConnection, table: Table, given: ColumnConfig) ->
         return False
     cells = [f"c{index}" for index in range(len(table.headers)) if f"c{index}" != users]
     values = read_values(database, table.name, cells[:200]).values()
-    return all(column.numeric or column.unreadable <= 1 for column in values) and any(
-        column.total for column in values
-    )
+    return all(column.numeric or column.unreadable <= 1 for column in values) and any(column.total for column in values)
 
 
 def _read_wide(database: DuckDBPyConnection, table: Table, given: ColumnConfig) -> Reviews:

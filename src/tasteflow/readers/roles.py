@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from tasteflow.config import ColumnConfig
 from tasteflow.errors import InputError, quoted, unknown
@@ -28,9 +29,7 @@ class Headers:
     def __init__(self, table: Table, given: ColumnConfig) -> None:
         self._table = table
         self._given = {role: self.find(header) for role, header in _given_roles(given).items()}
-        self.aspects = (
-            None if given.aspect_cols is None else [self.find(header) for header in given.aspect_cols]
-        )
+        self.aspects = None if given.aspect_cols is None else [self.find(header) for header in given.aspect_cols]
         # An item's name may also be its ID.
         taken = [header for role, header in self._given.items() if role != "name"] + (self.aspects or [])
         if repeated := [header for header in taken if taken.count(header) > 1]:
@@ -44,9 +43,7 @@ class Headers:
         if not found:
             raise unknown("column", wanted, headers)
         if len(found) > 1:
-            raise InputError(
-                f"{self._table.label} has {len(found)} columns named {wanted!r}. Rename all but one."
-            )
+            raise InputError(f"{self._table.label} has {len(found)} columns named {wanted!r}. Rename all but one.")
         return found[0]
 
     def could_be(self, role: names.Role) -> list[str]:
@@ -56,8 +53,7 @@ class Headers:
         found = self.could_be(role)
         if len(found) > 1:
             raise InputError(
-                f"In {self._table.label}, the {role} could be any of {quoted(found)}. "
-                f"Choose with --{role}-col."
+                f"In {self._table.label}, the {role} could be any of {quoted(found)}. Choose with --{role}-col."
             )
         self.free = [header for header in self.free if header not in found]
         return next(iter(found), None)
@@ -86,20 +82,30 @@ def _given_roles(given: ColumnConfig) -> dict[names.Role, str]:
     return {role: header for role, header in roles.items() if header}
 
 
-def find_roles(
-    table: Table, given: ColumnConfig, values_of: Callable[[Sequence[str]], Mapping[str, Values]]
-) -> Roles:
+def like_trained(given: ColumnConfig, table: Table, trained: Mapping[str, Any] | None) -> ColumnConfig:
+    """Columns named as in the ratings that a version was trained on need no flag, however few the rows.
+
+    `trained` holds what ingesting those ratings reported.
+    """
+    if not trained:
+        return given
+    roles = trained["columns"] or {"aspects": []}
+    found: dict[str, Any] = {
+        f"{role}_col": roles.get(role) if roles.get(role) in table.headers else None
+        for role in ("user", "item", "rating", "time")
+    }
+    aspects = [*roles["aspects"], *trained["aspects"]]
+    found["aspect_cols"] = [header for header in table.headers if header in aspects] or None
+    return given.model_copy(update={key: value for key, value in found.items() if getattr(given, key) is None})
+
+
+def find_roles(table: Table, given: ColumnConfig, values_of: Callable[[Sequence[str]], Mapping[str, Values]]) -> Roles:
     headers = Headers(table, given)
     user, item, rating = headers.required("user"), headers.required("item"), headers.optional("rating")
     time = None if given.time_col == "" else headers.optional("time")
     # Beside reviews, a bare "title" or "name" is as likely the review's or the reviewer's.
     name = next(iter(headers.could_be("name")), None)
-    if (
-        name
-        and not given.name_col
-        and len(names.words(name)) == 1
-        and "review" in "".join(table.headers).lower()
-    ):
+    if name and not given.name_col and len(names.words(name)) == 1 and "review" in "".join(table.headers).lower():
         name = None
     aspects = headers.aspects
     if aspects is None:

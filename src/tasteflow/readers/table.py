@@ -3,12 +3,15 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from tasteflow.errors import InputError
 
 if TYPE_CHECKING:
+    import pandas as pd
     from duckdb import DuckDBPyConnection
+
+TableSource: TypeAlias = "str | Path | pd.DataFrame"
 
 
 class Located(NamedTuple):
@@ -32,6 +35,8 @@ class Table:
     """Whether some rows did not fit the table."""
     locate: Callable[[Sequence[int]], Iterator[Located]]
     """Finds the given records, and every malformed row."""
+    from_text: bool = True
+    """Whether the headers were a line of the file like any other."""
 
     def column(self, header: str) -> str:
         return f"c{self.headers.index(header)}"

@@ -38,9 +38,7 @@ class Values:
         low, high = self.quantile(0.005), self.quantile(0.995)
         margin = max(high - low, abs(high), abs(low))
         plausible = (
-            self.numbers[(self.numbers >= low - margin) & (self.numbers < high + margin)]
-            if margin
-            else self.numbers
+            self.numbers[(self.numbers >= low - margin) & (self.numbers < high + margin)] if margin else self.numbers
         )
         return Scale(float(plausible[0]), float(plausible[-1]))
 
@@ -68,9 +66,7 @@ def column_scales(columns: Sequence[Values | None], given: tuple[float, float] |
     main = filled[0].scale()
 
     def apart(column: Values | None, scale: Scale | None) -> bool:
-        if not (
-            column and scale and min(column.total, filled[0].total) >= 30 and min(main.high, scale.high) > 0
-        ):
+        if not (column and scale and min(column.total, filled[0].total) >= 30 and min(main.high, scale.high) > 0):
             return False
         return not 1 / 1.9 < scale.high / main.high < 1.9
 

@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from tasteflow.arrays import Arrays, Ints, starts_of
+from tasteflow.arrays import Arrays, Mask, starts_of
 from tasteflow.errors import InputError
 from tasteflow.histories import Pairs
 from tasteflow.ranking import rank
+from tasteflow.serving.audience import Audience
 from tasteflow.serving.ratings import rating_columns
+from tasteflow.serving.reasons import give_reasons
 from tasteflow.serving.version import Choice, Version
 
 
@@ -15,23 +17,26 @@ def require_length(n: int) -> None:
         raise InputError(f"A list needs at least one place, and n is {n}.")
 
 
-def make_lists(version: Version, choice: Choice, users: Ints, n: int) -> Arrays:
+def make_lists(
+    version: Version, choice: Choice, audience: Audience, n: int, allowed: Mask | None = None, reasons: bool = False
+) -> Arrays:
     """A row for each place in each user's list."""
     require_length(n)
-    histories, rated = version.histories.take(users), version.rated.take(users)
-    lists = rank(version.scorer(choice), histories, n, version.fallback, Pairs(rated.starts, rated.items))
+    histories = audience.histories
+    lists = rank(version.scorer(choice), histories, n, version.fallback, audience.excluded, allowed)
     rows, places = np.nonzero(lists.filled)
     items, scores = lists.items[rows, places], lists.scores[rows, places].astype(float)
     if version.model(choice.model).scores_are_ratings:
         scores = version.manifest.scales[0].to_user(scores)
     return {
-        "user": version.users.array[users[rows]],
+        "user": audience.ids[rows],
         "rank": places + 1,
         "item": version.items.array[items],
         "name": version.items.names[items],
         "score": scores,
         **rating_columns(version, choice, histories, Pairs(starts_of(lists.filled.sum(axis=1)), items)),
         "fallback": np.isnan(scores),
+        **({"reason": give_reasons(version, choice, histories, lists)} if reasons else {}),
         **provenance(version, choice.model, len(items)),
     }
 

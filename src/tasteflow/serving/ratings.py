@@ -1,15 +1,15 @@
 """Predicted ratings, in the user's own units."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from tasteflow.arrays import Arrays, Mask, starts_of
-from tasteflow.errors import InputError, nearest, quoted
-from tasteflow.histories import Histories, Pairs
+from tasteflow.arrays import Arrays, starts_of
+from tasteflow.errors import InputError
+from tasteflow.histories import NEW_USER, Histories, Pairs
 from tasteflow.models.base import mixed
-from tasteflow.serving.catalogue import UNKNOWN, Ids
+from tasteflow.serving.audience import Audience, NewRatings
+from tasteflow.serving.catalogue import UNKNOWN
 from tasteflow.serving.version import Choice, Version
 from tasteflow.text import as_id
 
@@ -33,37 +33,26 @@ def rating_columns(version: Version, choice: Choice, users: Histories, pairs: Pa
     return columns
 
 
-@dataclass(frozen=True)
-class Predictions:
-    columns: Arrays
-    warnings: list[str]
-
-
 def predict(
-    version: Version, choice: Choice, users: Sequence[object], items: Sequence[object]
-) -> Predictions:
+    version: Version,
+    choice: Choice,
+    users: Sequence[object],
+    items: Sequence[object],
+    ratings: NewRatings | None = None,
+) -> Arrays:
     """A row for each pair, in order. One with an unknown user or item gets a baseline, and says so."""
     if len(users) != len(items):
-        raise InputError(
-            f"Each user needs an item, but there are {len(users):,} users and {len(items):,} items."
-        )
-    user_ids, item_ids = version.users.get_all(users), version.items.get_all(items)
-    order = np.argsort(user_ids, kind="stable")
-    distinct, counts = np.unique(user_ids, return_counts=True)
-    pairs = Pairs(starts_of(counts), np.where(item_ids == UNKNOWN, len(version.items), item_ids)[order])
+        raise InputError(f"Each user needs an item, but there are {len(users):,} users and {len(items):,} items.")
+    distinct: dict[str, int] = {}
+    rows = np.fromiter((distinct.setdefault(as_id(user), len(distinct)) for user in users), np.int64)
+    histories = Audience.of(version, list(distinct), ratings, allow_new=True).histories
+    item_ids = version.items.get_all(items)
+    order = np.argsort(rows, kind="stable")
+    wanted = np.where(item_ids == UNKNOWN, len(version.items), item_ids)[order]
     places = np.empty_like(order)
     places[order] = np.arange(len(order))
-    by_user = rating_columns(version, choice, version.histories.take(distinct), pairs)
-    columns = {name: values[places] for name, values in by_user.items()}
-    columns["fallback"] = (user_ids == UNKNOWN) | (item_ids == UNKNOWN)
-    sides = ((version.users, users, user_ids == UNKNOWN), (version.items, items, item_ids == UNKNOWN))
-    return Predictions(columns, [_unknown_warning(*side) for side in sides if side[2].any()])
-
-
-def _unknown_warning(ids: Ids, given: Sequence[object], missing: Mask) -> str:
-    first = as_id(given[int(missing.argmax())])
-    matches = nearest(first, ids.texts) if first else []
-    return (
-        f"{missing.sum():,} of {len(given):,} pairs have an unknown {ids.kind} and got a baseline rating, "
-        f"such as {first!r}" + (f" (nearest: {quoted(matches)})." if matches else ".")
-    )
+    by_user = rating_columns(version, choice, histories, Pairs(starts_of(np.bincount(rows)), wanted))
+    stranger = ((histories.lengths == 0) & (histories.users == NEW_USER))[rows]
+    version.users.warn_unknown(users, np.where(stranger, UNKNOWN, 0), "got a baseline rating")
+    version.items.warn_unknown(items, item_ids, "got a baseline rating")
+    return {name: values[places] for name, values in by_user.items()} | {"fallback": stranger | (item_ids == UNKNOWN)}

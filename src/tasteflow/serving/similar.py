@@ -19,9 +19,7 @@ def similar(version: Version, item: object, n: int, model: str | None) -> tuple[
         if (similarities := version.model(name).similar(dense)) is not None:
             break
     else:
-        raise InputError(
-            f"{model or 'This version'} has no similarities between items. item-adjusted has them."
-        )
+        raise InputError(f"{model or 'This version'} has no similarities between items. item-adjusted has them.")
     similarities[dense] = np.nan
     known = np.flatnonzero(np.isfinite(similarities))
     items = known[np.argsort(-similarities[known], kind="stable")[:n]]

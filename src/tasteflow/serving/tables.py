@@ -1,9 +1,9 @@
-"""Writing results to Parquet or CSV."""
+"""Results as rows, and as Parquet or CSV files."""
 
 from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tasteflow.arrays import Arrays
 from tasteflow.errors import InputError
@@ -12,6 +12,12 @@ from tasteflow.text import FORMULA_START, PLAIN_NUMBER
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+
+def rows_of(columns: Arrays) -> list[dict[str, Any]]:
+    """With None for NaN, as JSON needs."""
+    cells = [[None if cell != cell else cell for cell in values.tolist()] for values in columns.values()]
+    return [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)]
 
 
 def as_table(columns: Arrays) -> "pa.Table":
@@ -41,9 +47,7 @@ def write_tables(path: Path, tables: Iterable["pa.Table"]) -> int:
     ):
         remaining = iter(tables)
         first = next(remaining)
-        with (pyarrow.csv.CSVWriter if is_csv else pyarrow.parquet.ParquetWriter)(
-            stream, first.schema
-        ) as writer:
+        with (pyarrow.csv.CSVWriter if is_csv else pyarrow.parquet.ParquetWriter)(stream, first.schema) as writer:
             for table in chain([first], remaining):
                 writer.write_table(_for_spreadsheet(table) if is_csv else table)
                 rows += len(table)

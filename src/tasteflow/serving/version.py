@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from tasteflow.arrays import Ints
 from tasteflow.errors import InputError, quoted, unknown
 from tasteflow.histories import Histories
@@ -29,11 +31,13 @@ class Choice:
 class Version:
     """Every file is mapped on opening, so that it keeps answering if the store changes."""
 
-    def __init__(self, store: Store, manifest: Manifest) -> None:
-        self.manifest = manifest
+    def __init__(self, store: Store, manifest: Manifest, served: bool = True) -> None:
+        """Not `served`, it has the fits that left out the holdout: the only ones that can be measured fairly."""
+        self.store, self.manifest = store, manifest
+        side, suffix = ("served", ":served") if served else ("train", "")
         self._rows = store.artifact(manifest, "reindex").open()
-        self._served = store.artifact(manifest, "split").part("served").open()
-        self._fits = {name: store.artifact(manifest, f"fit:{name}:served").open() for name in manifest.models}
+        self._served = store.artifact(manifest, "split").part(side).open()
+        self._fits = {name: store.artifact(manifest, f"fit:{name}{suffix}").open() for name in manifest.models}
         self.users = Ids("user", self._rows)
         self.items = Items(self._rows, store.artifact(manifest, "catalogue").open())
         self._trained_target = manifest.target
@@ -62,9 +66,15 @@ class Version:
     def fallback(self) -> Ints:
         return by_popularity(self.counts)
 
+    def sample_users(self, most: int) -> Ints:
+        """Picked by hash, so much the same ones in every version."""
+        return np.sort(np.argsort(self._rows.array("hashes/users"))[:most])
+
     def model(self, name: str) -> Model[Any]:
         if name not in self._models:
-            self._models[name] = self.manifest.models[name].open(self._fits[name].arrays(), len(self.counts))
+            entry = self.manifest.models[name]
+            parts = {part: self.model(part) for part in entry.settings.parts}
+            self._models[name] = entry.open(self._fits[name].arrays(), len(self.counts), parts)
         return self._models[name]
 
     def rater(self, name: str) -> Rater[Any]:
@@ -91,16 +101,15 @@ class Version:
         if not self.manifest.raters:
             raise InputError("No model in this version predicts ratings. Train one that does, such as mf.")
         if model in self.manifest.models and model not in self.manifest.raters:
-            raise InputError(
-                f"{model} ranks items but predicts no rating. Use {quoted(self.manifest.raters)}."
-            )
+            raise InputError(f"{model} ranks items but predicts no rating. Use {quoted(self.manifest.raters)}.")
         return self._choose(self.manifest.raters, model, weights, blend)
 
     def rater_for(self, choice: Choice) -> str | None:
-        """The model whose ratings stand beside a list: its own, or else the best that can give them."""
-        if choice.model in self.manifest.raters:
-            return choice.model
-        return next((name for name in self.manifest.raters if self._can_answer(name, choice.target)), None)
+        """The model whose ratings stand beside a list: its own or its part's, or else the best that can give them."""
+        for name in (choice.model, *self.manifest.models[choice.model].settings.parts):
+            if name in self.manifest.raters:
+                return name
+        return next((name for name in self.manifest.raters if self.can_answer(name, choice.target)), None)
 
     def require_model(self, name: str) -> None:
         if name not in self.manifest.models:
@@ -118,17 +127,14 @@ class Version:
         able = [
             name
             for name in best_first
-            if self._can_answer(name, target)
-            or (not weights and target == self._trained_target and name == model)
+            if self.can_answer(name, target) or (not weights and target == self._trained_target and name == model)
         ] or ([] if weights or model else list(best_first))
         if not able or (model is not None and model not in able):
             others = f" These can: {quoted(able)}." if able else " Train one that can, such as mf."
-            raise InputError(
-                f"{model + ' cannot' if model else 'No model in this version can'} use weights.{others}"
-            )
+            raise InputError(f"{model + ' cannot' if model else 'No model in this version can'} use weights.{others}")
         return Choice(model or able[0], target)
 
-    def _can_answer(self, name: str, target: Target) -> bool:
+    def can_answer(self, name: str, target: Target) -> bool:
         settings = self.manifest.models[name].settings
         if settings.takes_weights:
             return True

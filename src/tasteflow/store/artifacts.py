@@ -108,11 +108,7 @@ class Contents:
     def arrays(self, part: str = "") -> Arrays:
         """Every array directly in a subfolder, or at the top."""
         paths = [Path(name) for name in self._maps if name.endswith(".npy")]
-        return {
-            path.stem: self.array(path.with_suffix("").as_posix())
-            for path in paths
-            if path.parent == Path(part)
-        }
+        return {path.stem: self.array(path.with_suffix("").as_posix()) for path in paths if path.parent == Path(part)}
 
 
 def find(path: Path) -> Artifact | None:

@@ -24,9 +24,7 @@ def sync(path: Path) -> None:
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a path to write to, which takes the place of `path` if the block succeeds."""
     if path.is_dir() or not path.parent.is_dir():
-        raise InputError(
-            f"Cannot write {path}: " + ("it is a folder." if path.is_dir() else "no such folder.")
-        )
+        raise InputError(f"Cannot write {path}: " + ("it is a folder." if path.is_dir() else "no such folder."))
     draft = path.with_name(f".{uuid4().hex}.draft")
     try:
         yield draft

@@ -116,6 +116,4 @@ def _read(path: Path, parse: Callable[[dict[str, Any]], _Parsed]) -> _Parsed:
     except InputError:
         raise
     except (FileNotFoundError, ValueError, LookupError, TypeError):
-        raise DamagedFile(
-            f"{path} is missing or damaged. Restore it, or delete it and train again."
-        ) from None
+        raise DamagedFile(f"{path} is missing or damaged. Restore it, or delete it and train again.") from None

@@ -16,9 +16,7 @@ def test_a_sweep_equals_its_plain_form(dense):
         np.random.default_rng(0).uniform(2, 4, (n_items, n_columns)),
         np.arange(1.0, n_columns + 1),
     )
-    sums, squares = _sweep(
-        users.starts, users.items, users.ratings, frozen(means), damping, biases, fixed(n_columns)
-    )
+    sums, squares = _sweep(users.starts, users.items, users.ratings, frozen(means), damping, biases, fixed(n_columns))
     expected = np.nansum(dense - means, axis=1) / ((~np.isnan(dense)).sum(axis=1) + damping)
     errors = dense - means - expected[:, None]
     np.testing.assert_allclose(biases, expected, atol=1e-6)
@@ -28,12 +26,7 @@ def test_a_sweep_equals_its_plain_form(dense):
 
 def test_damping_is_the_planted_ratio_of_variances():
     random = np.random.default_rng(0)
-    dense = (
-        3
-        + random.normal(0, 0.2, (1500, 1))
-        + random.normal(0, 0.4, 1000)
-        + random.normal(0, 0.6, (1500, 1000))
-    )
+    dense = 3 + random.normal(0, 0.2, (1500, 1)) + random.normal(0, 0.4, 1000) + random.normal(0, 0.6, (1500, 1000))
     dense[random.random(dense.shape) > 0.02] = np.nan
     data = fit_data(dense[:, :, None])
     biases = fit_biases(data.histories, data.item_counts)

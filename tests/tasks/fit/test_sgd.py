@@ -43,9 +43,8 @@ def test_an_epoch_equals_plain_steps(dense):
             fixed(n_columns),
             np.float32(rate),
             shift,
-            0,
-            sgd._GROUPS,
             errors,
+            (0, sgd._GROUPS),
         )
         for group in range(sgd._GROUPS):
             cell = group * sgd._GROUPS + (group + shift) % sgd._GROUPS
@@ -71,9 +70,7 @@ def test_the_error_of_each_epoch_is_recorded_and_falls():
 
 
 def test_the_seed_changes_the_model():
-    first, second = (
-        fitted("mf", fit_data(planted_ratings()[0], seed)).arrays["item_factors"] for seed in (0, 1)
-    )
+    first, second = (fitted("mf", fit_data(planted_ratings()[0], seed)).arrays["item_factors"] for seed in (0, 1))
     assert not np.allclose(first, second)
 
 

@@ -29,7 +29,7 @@ def test_the_kept_neighbours_are_the_most_similar(dense, keep, shrinkage, over_c
         data.target - 3,
         keep=keep,
         shrinkage=shrinkage,
-        over_co_raters=over_co_raters,
+        norms="co-raters" if over_co_raters else "raters",
         any_sign=any_sign,
     )
     for item, cosines in enumerate(plain_cosines(dense[:, :, 0] - 3, shrinkage, over_co_raters)):
@@ -43,7 +43,7 @@ def test_the_kept_neighbours_are_the_most_similar(dense, keep, shrinkage, over_c
 
 def test_ties_go_to_the_lower_id():
     data = fit_data(np.full((3, 9, 1), 4.0))
-    graph = nearest_items(data, data.target, keep=2, shrinkage=0, over_co_raters=True)
+    graph = nearest_items(data, data.target, keep=2, shrinkage=0, norms="co-raters")
     assert graph.items.reshape(9, 2).tolist() == [[1, 2], [0, 2]] + [[0, 1]] * 7
 
 
@@ -57,7 +57,7 @@ def test_one_co_rater_does_not_outrank_many():
 def test_a_bot_counts_with_a_capped_number_of_ratings(monkeypatch):
     monkeypatch.setattr(similarity, "MOST_RATINGS_PER_USER", 20)
     data = fit_data(random_ratings(0, 1, 100, density=1))
-    graph = nearest_items(data, data.target, keep=100, shrinkage=0, over_co_raters=True)
+    graph = nearest_items(data, data.target, keep=100, shrinkage=0, norms="co-raters")
     assert len(graph.items) == 20 * 19
     assert graph.items.max() > 40  # chosen by hash, not the first twenty
 

@@ -1,0 +1,37 @@
+"""The modelling half of a run: each model is adapted, measured and then refitted."""
+
+from collections.abc import Mapping
+
+from tasteflow.tasks.evaluate import evaluate
+from tasteflow.tasks.prepared import Prepared
+from tasteflow.tasks.stage import Run
+from tasteflow.tasks.train import Fitted, Trained, train
+
+from tasteflow.config import Config
+from tasteflow.models.families import Entry
+from tasteflow.store.artifacts import Artifact
+
+
+def validate(
+    run: Run, config: Config, prepared: Prepared, name: str, entry: Entry, trials: Mapping[str, Fitted]
+) -> tuple[Fitted, Artifact]:
+    """Fit without the validation slice, and measure on it."""
+    seen, unseen = prepared.side("trial"), prepared.side("validation")
+    fitted = train(run.about(name, "trial"), entry, seen, config.seed, trials, unseen)
+    return fitted, evaluate(run.about(name, "validation"), fitted, seen, unseen, prepared.columns, config.n)
+
+
+def train_models(run: Run, config: Config, prepared: Prepared) -> dict[str, Trained]:
+    entries, side = config.entries(), prepared.side
+    trials: dict[str, Fitted] = {}
+    measured: dict[str, Fitted] = {}
+    served: dict[str, Fitted] = {}
+    trained = {}
+    for name in sorted(entries, key=lambda name: len(entries[name].settings.parts)):
+        trials[name], validation = validate(run, config, prepared, name, entries[name], trials)
+        entry = trials[name].entry
+        measured[name] = train(run.about(name), entry, side("train"), config.seed, measured)
+        holdout = evaluate(run.about(name), measured[name], side("train"), side("holdout"), prepared.columns, config.n)
+        served[name] = train(run.about(name, "served"), entry, side("served"), config.seed, served)
+        trained[name] = Trained(served[name], validation, holdout)
+    return {name: trained[name] for name in entries}

@@ -1,0 +1,75 @@
+"""A search for better settings, on the validation slice. It makes no version."""
+
+from dataclasses import asdict
+from typing import Any
+
+import optuna
+from prefect import flow
+from tasteflow.flows.models import validate
+from tasteflow.flows.prepare import prepare
+from tasteflow.tasks.prepared import Prepared
+from tasteflow.tasks.stage import Run
+from tasteflow.tasks.train import Fitted
+from tasteflow.tasks.tune import SPACES, snippet
+
+from tasteflow.config import Config
+from tasteflow.errors import InputError, quoted
+from tasteflow.store.versions import Store
+
+
+@flow(name="tune", persist_result=False)
+def tune(config: Config, trials: int = 20) -> dict[str, Any]:
+    """Search each model's settings with Optuna. The search is seeded, so a longer one reuses a shorter one's fits."""
+    entries = config.entries()
+    wanted = [name for name, entry in entries.items() if entry.family in SPACES and name in (config.models or entries)]
+    if not wanted or trials < 1:
+        raise InputError(f"Tuning needs at least one trial, and a model of these families: {quoted(SPACES)}.")
+    run = Run(Store(config.store), config.workers)
+    run.store.create()
+    prepared, _ = prepare(run, config)
+    needed = {*wanted, *(part for name in wanted for part in entries[name].settings.parts)}
+    best: dict[str, Fitted] = {}
+    results = {}
+    for name in sorted(sorted(needed), key=lambda name: len(entries[name].settings.parts)):
+        best[name], measured = validate(run, config, prepared, name, entries[name], best)
+        if name in wanted:
+            results[name] = _search(run, config, prepared, name, best, measured.facts, trials)
+    return {"models": results, "snippet": snippet(results), "stages": run.stages}
+
+
+def _search(
+    run: Run,
+    config: Config,
+    prepared: Prepared,
+    name: str,
+    best: dict[str, Fitted],
+    before: dict[str, Any],
+    trials: int,
+) -> dict[str, Any]:
+    """Starts from the config's own settings, so the result is never worse. Updates `best`."""
+    entry = best[name].entry
+    metric, sign = ("rmse", 1) if entry.rates else ("ndcg", -1)
+    if before[metric] is None:
+        raise InputError(f"The validation slice has too few ratings to tune {name} on.")
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=config.seed, n_startup_trials=6))
+    value = before[metric]
+    for _ in range(trials):
+        trial = study.ask(SPACES[entry.family])
+        settings = {
+            key: float(f"{each:.3g}") if isinstance(each, float) else each for key, each in trial.params.items()
+        }
+        try:
+            fitted, measured = validate(run, config, prepared, name, entry.changed(**settings), best)
+        except InputError:  # these settings diverge
+            study.tell(trial, state=optuna.trial.TrialState.FAIL)
+            continue
+        study.tell(trial, sign * measured.facts[metric])
+        if sign * measured.facts[metric] < sign * value:
+            best[name], value = fitted, measured.facts[metric]
+    chosen = {
+        key: each
+        for key, each in asdict(best[name].entry.settings).items()
+        if key in SPACES[entry.family] and each is not None
+    }
+    return {"metric": metric, "before": before[metric], "after": value, "settings": config.model.get(name, {}) | chosen}

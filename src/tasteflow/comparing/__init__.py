@@ -1,0 +1,1 @@
+"""The evidence for which model, or which version, to trust."""

@@ -1,0 +1,69 @@
+"""`bayes-mf`: the factor model, fitted by Gibbs sampling. It learns its own penalties.
+
+- The columns' noise is correlated, so sampling is done on axes along which it is not.
+- Each user has their own noise level. Without that, the factors are spent on modelling it.
+- The prior mean of a user's or an item's values is a regression on who rated what.
+
+The stored model is the mean of the draws, which predicts as well as the mean of their predictions.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import block_diag, eigh
+from tasteflow.tasks.cluster import Team, run_alone
+from tasteflow.tasks.fit.baselines import Biases, fit_biases
+from tasteflow.tasks.fit.chain import LEAST_NOISE, Chain
+from tasteflow.tasks.fit.data import FitData
+from tasteflow.tasks.fit.factors import factor_arrays, learnt_columns
+
+from tasteflow import progress
+from tasteflow.arrays import Arrays, Floats
+from tasteflow.histories import Histories
+from tasteflow.models.factors import BayesSettings, history_features
+
+
+def fit(data: FitData, settings: BayesSettings) -> Arrays:
+    return run_alone(_fit, data, settings)
+
+
+def _fit(data: FitData, settings: BayesSettings) -> Arrays:
+    users, columns = learnt_columns(data, settings)
+    plain = fit_biases(users, data.item_counts)
+    inward = _independent_axes(users, plain)
+    users = replace(users, ratings=(users.ratings - plain.mean.astype(np.float32)) @ inward.astype(np.float32))
+    chain = Chain(data, users, width=(settings.factors + 4) // 4 * 4)
+    burn_in, errors = settings.sweeps // 5, []
+    with Team() as team:
+        for sweep in range(settings.sweeps):
+            share = 1 / (settings.sweeps - burn_in) if sweep >= burn_in else 0
+            errors.append(chain.sweep(team, sweep, share))
+            progress.advance(sweep + 1, settings.sweeps)
+
+    means, outward, k = chain.means, np.linalg.inv(inward), chain.width - 1
+    unknown_item = history_features(np.zeros(1, int), np.zeros((1, chain.embedding.shape[1]))) @ means["item_weights"]
+    items = outward.T.astype(np.float32) @ np.vstack(
+        [means["items"], unknown_item.reshape(1, -1, k + 1)], dtype=np.float32
+    )
+    state_inward = block_diag(np.eye(k), inward)
+    return factor_arrays(
+        user_factors=means["users"][:, :k],
+        user_biases=means["users"][:, k:] @ outward,
+        item_factors=items[:, :, :k],
+        item_means=items[:, :, k] + plain.mean,
+        columns=columns,
+        noise_precision=inward * means["axis_precision"] @ inward.T,
+        prior_precision=state_inward @ means["user_prior"] @ state_inward.T,
+        prior_per_rating=np.zeros_like(state_inward),
+        embedding=chain.embedding,
+        prior_weights=means["user_weights"] @ np.linalg.inv(state_inward),
+    ) | {"training_error": np.sqrt((np.array(errors) @ outward**2).mean(axis=1))}
+
+
+def _independent_axes(users: Histories, biases: Biases) -> Floats:
+    """Along them the noise has variance 1 and is uncorrelated, and so are the items' biases."""
+    residuals = users.ratings - (biases.items + biases.mean).astype(np.float32).take(users.items, axis=0)
+    residuals -= np.repeat(biases.users.astype(np.float32), users.lengths, axis=0)
+    noise = (residuals.T @ residuals).astype(float) / max(len(residuals), 1)
+    axes: Floats = eigh(biases.items.T @ biases.items, noise + LEAST_NOISE * np.eye(len(noise)))[1]
+    return np.where(np.arange(1, len(axes) + 1) @ axes < 0, -axes, axes)

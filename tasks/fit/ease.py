@@ -1,0 +1,107 @@
+"""The fit for `ease`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+from tasteflow.tasks.cluster import map_blocks, require_memory
+from tasteflow.tasks.fit.data import FitData
+from tasteflow.tasks.fit.similarity import nearest_items
+
+from tasteflow.arrays import Arrays, Floats, Ints, balanced_blocks, starts_of
+from tasteflow.errors import InputError
+from tasteflow.jit import kernel
+from tasteflow.models.ease import EaseSettings
+from tasteflow.models.graph import Graph
+from tasteflow.ranking import by_popularity
+
+_BLOCKS = 16
+
+
+@dataclass(frozen=True)
+class _Counts:
+    """Weighted counts of co-raters. They do not depend on the penalty."""
+
+    head: Ints
+    places: Ints
+    gram: Floats
+    """Of the head; the upper triangle."""
+    totals: Floats
+    links: Graph
+    """Those that are not within the head."""
+
+
+def fit(data: FitData, settings: EaseSettings) -> Arrays:
+    counted = settings.head, settings.neighbours, settings.heavy_users
+    counts = data.shared(("counts", *counted), lambda: _count(data, settings))
+    l2, links = settings.l2 or 0, counts.links
+    # The regression's first-order term: co-raters over the source's diagonal entry.
+    divisors = np.repeat((l2 + 2 * counts.totals).astype(np.float32), np.diff(links.starts))
+    discounts = (np.maximum(data.item_counts, 1.0) ** -(settings.discount or 0)).astype(np.float32)
+    links = links._replace(similarities=links.similarities / divisors * discounts[links.items])
+    into_head = counts.places[links.items] < len(counts.head)
+    to_head = links.where(into_head)
+    return {
+        "head": counts.head,
+        "places": counts.places,
+        "weights": data.shared(("regression", *counted, l2), lambda: _regress(counts.gram, l2))
+        * discounts[counts.head],
+        **to_head._replace(items=counts.places[to_head.items]).arrays("to_head"),
+        **links.where(~into_head).arrays("to_tail"),
+    }
+
+
+def _regress(gram: Floats, l2: float) -> Floats:
+    """Source × target: the ridge regression of each item on all the others, from one inverse."""
+    penalised = gram.copy()
+    np.fill_diagonal(penalised, 2 * gram.diagonal() + l2)
+    # Transposed, the upper triangle is the lower one of a Fortran array, which LAPACK can use in place.
+    factor, failed = lapack.spotrf(penalised.T, lower=True, overwrite_a=True)
+    if failed:
+        raise InputError(f"The regression of ease is singular with l2 = {l2:g}: set a higher one.")
+    triangle = lapack.spotri(factor, lower=True, overwrite_c=True)[0].T
+    weights: Floats = triangle + triangle.T
+    weights *= -1 / triangle.diagonal()
+    np.fill_diagonal(weights, 0)
+    return weights
+
+
+def _count(data: FitData, settings: EaseSettings) -> _Counts:
+    users, size = data.histories, min(settings.head, data.n_items)
+    require_memory(16 * size**2, f"A head of {size:,} items", "Set a smaller `head` for ease.")
+    head = np.sort(by_popularity(data.item_counts)[:size])
+    places = np.full(data.n_items, size, np.uint32)
+    places[head] = np.arange(size)
+    user_weights = np.maximum(users.lengths, 1.0) ** -settings.heavy_users
+    user_weights *= max(len(users.items), 1) / max(float(user_weights @ users.lengths), 1e-9)
+    by_rating = np.repeat(user_weights, users.lengths)
+
+    in_head = places[users.items] < size
+    job = starts_of(in_head.view(np.uint8))[users.starts], places[users.items[in_head]], user_weights, size
+    blocks = balanced_blocks(data.item_counts[head] * np.linspace(1, 0.1, size) + 1, _BLOCKS)
+    gram = np.concatenate(map_blocks(_gram_rows, job, blocks))
+
+    links = Graph(np.zeros(data.n_items + 1, np.int64), np.empty(0, np.uint32), np.empty(0, np.float32))
+    if size < data.n_items:
+        links = nearest_items(data, np.sqrt(by_rating), keep=settings.neighbours, shrinkage=0, norms="none")
+        links = links.where(np.repeat(places == size, np.diff(links.starts)) | (places[links.items] == size))
+    return _Counts(head, places, gram, np.bincount(users.items, by_rating, data.n_items).astype(float), links)
+
+
+def _gram_rows(job: tuple[Ints, Ints, Floats, int], rows: slice) -> Floats:
+    return _gram(*job, rows.start, rows.stop)
+
+
+@kernel
+def _gram(starts: Ints, places: Ints, weights: Floats, size: int, first: int, last: int) -> Floats:
+    gram = np.zeros((last - first, size), np.float32)
+    for user in range(len(starts) - 1):
+        rated, weight = places[starts[user] : starts[user + 1]], np.float32(weights[user])
+        for at in range(len(rated)):
+            if rated[at] >= last:
+                break
+            if rated[at] >= first:
+                row = gram[rated[at] - first]
+                for other in rated[at:]:
+                    row[other] += weight
+    return gram
