@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 TREE := build/tree
 
-.PHONY: demo test lint wheel-check constraints
+.PHONY: demo test lint wheel-check accuracy constraints
 
 demo: .venv/.installed
 	$(BIN)/tasteflow demo
@@ -23,6 +23,14 @@ lint: .venv/.dev-installed
 wheel-check: .venv/.dev-installed
 	bash .ci/wheel-check
 
+accuracy: .venv/.bench-installed
+	$(BIN)/python -W ignore -m benchmarks.accuracy
+
+# Optional: several GB, and Python 3.13. The benchmarks include LensKit once this exists.
+.venv-lenskit:
+	python3.13 -m venv $@
+	$@/bin/pip install --quiet lenskit
+
 # Pins what is installed now. Run it after testing newer libraries.
 constraints: .venv/.dev-installed
 	$(BIN)/pip freeze --exclude-editable --exclude uv | grep '==' > constraints.txt
@@ -38,3 +46,7 @@ $(BIN)/python:
 .venv/.dev-installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@ .venv/.installed
+
+.venv/.bench-installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	touch $@

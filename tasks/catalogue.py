@@ -1,5 +1,6 @@
 """Catalogue: the items' names and attributes. It is apart from the ratings, so that a new name retrains nothing."""
 
+import re
 from pathlib import Path
 
 from tasteflow.tasks.ingest import Source
@@ -28,5 +29,13 @@ def catalogue(out: Path, ingested: Artifact, ids: Artifact, items_file: Source |
             described[attribute] = described.get(attribute, {}) | values
     names = described.pop("name", {})
     save_json(out / "names.json", [names.get(item) for item in items])
-    save_json(out / "attributes.json", {name: list(map(values.get, items)) for name, values in described.items()})
+    save_json(
+        out / "attributes.json",
+        {name: [_plain(values.get(item)) for item in items] for name, values in described.items()},
+    )
     return {}
+
+
+def _plain(value: str | None) -> str | None:
+    """5.0 is 5, as one format writes the one and another the other."""
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", value) if value and value[-1] == "0" else value

@@ -1,0 +1,149 @@
+"""Prints the tables of docs/accuracy.md: `make accuracy`."""
+
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from tasteflow.deployments.session import prefect_session
+
+import tasteflow
+from benchmarks import accuracy_peers as peers
+from benchmarks.common import machine, print_markdown, real_data
+from tasteflow.evaluation import Exam, Sitting, joined, lists_in, measure
+from tasteflow.histories import Histories
+from tasteflow.metrics import HeldOut, list_quality, overlap, summarise
+from tasteflow.serving.version import Version
+from tasteflow.significance import difference
+from tasteflow.store.versions import Store
+from tasteflow.weights import Target
+
+DATA_SETS = {
+    "BeerAdvocate": ("beeradvocate/train.parquet", "beeradvocate/test.parquet"),
+    "ml-latest-small": ("ml-latest-small/ratings.csv", None),
+    "OpenTable": ("opentable/opentable.csv", None),
+    "UCI restaurants": ("uci-restaurant/rating_final.csv", None),
+}
+
+
+class Trained:
+    """A version made with default settings, and the exam that its holdout sets."""
+
+    def __init__(self, store: Path, source, test=None) -> None:
+        tasteflow.train(source, store, test=test, quiet=True)
+        self.store = Store(store)
+        self.manifest = self.store.manifest()
+        self.version = Version(self.store, self.manifest, served=False)
+        held = Histories.stored(self.store.artifact(self.manifest, "split").part("holdout").open().arrays())
+        self.exam = Exam.of(
+            self.version.histories, HeldOut.of(held, held.ratings[:, 0]), len(self.version.items),
+            self.manifest.target, self.manifest.scales, 10,
+        )  # fmt: skip
+
+    def results(self, model: str, exam: Exam | None = None):
+        sitting = Sitting.of(exam or self.exam, self.version.model(model))
+        return joined(measure(sitting, block) for block in sitting.exam.blocks())
+
+    def frame(self, histories: Histories) -> pd.DataFrame:
+        rating = self.manifest.scales[0].report(histories.ratings[:, 0]).round(4)
+        return pd.DataFrame(
+            {"user": histories.users[histories.rows], "item": histories.items.astype(int), "rating": rating}
+        )
+
+
+def against_peers(name: str, trained: Trained, with_myfm: bool) -> None:
+    exam, champions, scale = trained.exam, trained.manifest.champions, trained.manifest.scales[0]
+    train, test = trained.frame(trained.version.histories), trained.frame(exam.held.ratings)
+    results = {f"`{model}`": trained.results(model) for model in trained.manifest.models}
+    guesses = dict(peers.ratings(train, test))
+    if with_myfm:
+        started = time.perf_counter()
+        guesses["myFM"] = peers.myfm(train, test)
+        theirs, ours = time.perf_counter() - started, trained.store.artifact(trained.manifest, "fit:bayes-mf").seconds
+    for peer, guess in guesses.items():
+        errors = guess.clip(scale.low, scale.high) - test["rating"].to_numpy()
+        results[peer] = {"held_out": exam.held.ratings.lengths, "squared_error": exam.held.sum_by_user(errors**2)}
+    shape = max(exam.user_ids.max() + 1, len(trained.version.users)), len(trained.version.items)
+    tried = [list_quality(lists, exam.held, scale) for lists in peers.als_lists(train, shape, exam.user_ids)]
+    results["implicit ALS"] = max(tried, key=lambda each: np.nanmean(each["ndcg"]))
+
+    rows = []
+    for system, result in results.items():
+        row = {"System": system}
+        for metric, title, role in (("rmse", "RMSE", "rater"), ("ndcg", "nDCG@10", "ranker")):
+            change = difference(metric, results[f"`{champions[role]}`"], result)
+            verdict = change and ("this one" if system == f"`{champions[role]}`" else change.verdict)
+            row |= {title: change and change.against, f"Default {role} is": verdict}
+        hits = result["hits"].sum() if "hits" in result else 0
+        rows.append(row | {"Hits rated": f"{result['hit_ratings'].sum() / hits:.2f}" if hits else None})
+    print_markdown(f"{name}: {len(train):,} ratings, {len(test):,} held out", rows)
+    if with_myfm:
+        print(f"\n`bayes-mf` fits all five columns in {ours:.1f} s; myFM fits one in {theirs:.1f} s.")
+
+
+def weights(trained: Trained) -> None:
+    ranker, aspects, held = trained.manifest.champions["ranker"], trained.manifest.aspects, trained.exam.held.ratings
+    lists, rows = {}, []
+    for given in (None, "aroma=2", "aroma=2,palate=2", "appearance=2,taste=2"):
+        results = trained.results(ranker, replace(trained.exam, target=Target.of(given, "half", aspects)))
+        lists[given] = lists_in(results)
+        hits = held.ratings[(lists[given][held.rows] == held.items[:, None]).any(axis=1)]
+        rows.append(
+            {
+                "Weights": given or "none",
+                "nDCG@10, on the overall rating": float(np.nanmean(results["ndcg"])),
+                "Hits' aroma less their other aspects": float((hits[:, 1] - hits[:, 2:].mean(axis=1)).mean()),
+                "Entries not in the row above's lists": f"{1 - overlap(*list(lists.values())[-2:]):.0%}"
+                if given
+                else None,
+            }
+        )
+    print_markdown(f"Weights on BeerAdvocate, with `{ranker}`", rows)
+
+
+def new_users(trained: Trained, store: Path, source: Path) -> None:
+    """A tenth of the users are left out of training, and their ratings passed with the query."""
+    ratings, whole = pd.read_parquet(source), trained.version
+    rows = np.flatnonzero(trained.exam.user_ids < len(whole.users))[::10]
+    exam, left_out = trained.exam, whole.users.array[trained.exam.user_ids[rows]]
+    passed = ratings.iloc[:, 0].isin(left_out)
+    tasteflow.train(ratings[~passed], store, quiet=True)
+    recommender, held = tasteflow.Recommender.open(store), exam.held.take(rows)
+    items = np.append(whole.items.array, "unknown")[held.ratings.items]
+    errors = recommender.predict(left_out[held.ratings.rows], items, ratings=ratings[passed]) - held.truth
+    listed = recommender.recommend(left_out, ratings=ratings[passed], reasons=False)["item"]
+    quality = list_quality(whole.items.exact(listed).reshape(-1, 10), held, trained.manifest.scales[0])
+
+    def trained_in(role: str, metric: str) -> float:
+        results = trained.results(trained.manifest.champions[role])
+        return summarise({name: values[rows] for name, values in results.items()}, ())[metric]
+
+    table = [
+        {"Users": "trained in", "RMSE": trained_in("rater", "rmse"), "nDCG@10": trained_in("ranker", "ndcg")},
+        {
+            "Users": "passed with the query",
+            "RMSE": float(np.sqrt(np.mean(errors**2))),
+            "nDCG@10": float(np.nanmean(quality["ndcg"])),
+        },
+    ]
+    print_markdown(f"{len(rows):,} BeerAdvocate users left out of training", table)
+
+
+def main() -> None:
+    print(machine())
+    with tempfile.TemporaryDirectory() as folder, prefect_session(Store(folder)):
+        for name, (source, test) in DATA_SETS.items():
+            if sys.argv[1:] and name not in sys.argv[1:]:
+                continue
+            trained = Trained(Path(folder) / name, real_data() / source, test and real_data() / test)
+            against_peers(name, trained, with_myfm=bool(test))
+            if test:
+                weights(trained)
+                new_users(trained, Path(folder) / "fewer", real_data() / source)
+
+
+if __name__ == "__main__":
+    main()

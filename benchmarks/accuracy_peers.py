@@ -1,0 +1,67 @@
+"""Other libraries' ratings and lists, on the split that tasteflow made."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_matrix
+
+from benchmarks.common import LENSKIT_PYTHON, run_lenskit
+
+Frame = pd.DataFrame
+"""The columns user and item, as dense IDs, and rating."""
+
+
+def ratings(train: Frame, test: Frame) -> Iterator[tuple[str, np.ndarray]]:
+    import surprise
+
+    scale = train["rating"].min(), train["rating"].max()
+    data = surprise.Dataset.load_from_df(train, surprise.Reader(rating_scale=scale)).build_full_trainset()
+    algorithms = {
+        "Surprise SVD": surprise.SVD(random_state=0),
+        "Surprise KNNBaseline": surprise.KNNBaseline(
+            sim_options={"name": "pearson_baseline", "user_based": False}, verbose=False
+        ),
+    }
+    for name, algorithm in algorithms.items():
+        algorithm.fit(data)
+        yield name, np.array([algorithm.predict(*pair).est for pair in zip(test["user"], test["item"], strict=True)])
+    if LENSKIT_PYTHON.exists():
+        with tempfile.TemporaryDirectory() as folder:
+            files = [Path(folder) / name for name in ("train", "test", "out")]
+            train.to_parquet(files[0])
+            test.to_parquet(files[1])
+            run_lenskit("predict", *files)
+            yield "LensKit BiasedMF", pd.read_parquet(files[2])["score"].fillna(train["rating"].mean()).to_numpy()
+
+
+def myfm(train: Frame, test: Frame) -> np.ndarray:
+    """Bayesian factorisation with 10 factors and 100 sweeps."""
+    from myfm import MyFMRegressor
+
+    users, items = (max(train[column].max(), test[column].max()) + 1 for column in ("user", "item"))
+
+    def one_hot(frame: Frame) -> csr_matrix:
+        columns = np.column_stack([frame["user"], frame["item"] + users]).ravel()
+        return csr_matrix(
+            (np.ones(len(columns)), columns, np.arange(0, len(columns) + 1, 2)), (len(frame), users + items)
+        )
+
+    model = MyFMRegressor(rank=10, random_seed=0)
+    model.fit(one_hot(train), train["rating"].to_numpy(float), group_shapes=[users, items], n_iter=100)
+    return model.predict(one_hot(test))
+
+
+def als_lists(train: Frame, shape: tuple[int, int], users: np.ndarray) -> Iterator[np.ndarray]:
+    """Under three settings, of which the best on the test side is reported: that favours the peer."""
+    from implicit.als import AlternatingLeastSquares
+    from threadpoolctl import threadpool_limits
+
+    rated = csr_matrix((np.ones(len(train), np.float32), (train["user"], train["item"])), shape)
+    for settings in ({}, {"factors": 8, "regularization": 3.0}, {"factors": 32, "regularization": 30.0, "alpha": 3.0}):
+        with threadpool_limits(1, "blas"):
+            model = AlternatingLeastSquares(random_state=0, **settings)
+            model.fit(rated, show_progress=False)
+            yield model.recommend(users, rated[users], N=10)[0]

@@ -1,0 +1,47 @@
+"""LensKit's side of the benchmarks. It runs in LensKit's environment, and imports nothing of tasteflow."""
+
+import json
+import sys
+import time
+
+import pandas as pd
+from lenskit import batch, topn_pipeline
+from lenskit.als import BiasedMFScorer
+from lenskit.data import ItemListCollection, from_interactions_df
+from lenskit.knn import ItemKNNScorer
+
+
+def read(path: str) -> pd.DataFrame:
+    frame = pd.read_parquet(path).drop(columns="beer_name", errors="ignore").iloc[:, :3]
+    return frame.set_axis(["user_id", "item_id", "rating"], axis=1)
+
+
+def predict(train: str, test: str, out: str, epochs: str = "10") -> None:
+    """Saves BiasedMF's rating for each test row, and prints how long the fit took."""
+    ratings, wanted = read(train), read(test)
+    for _ in range(2):  # the first fit pays for PyTorch's start
+        started = time.perf_counter()
+        pipeline = topn_pipeline(BiasedMFScorer(epochs=int(epochs)), predicts_ratings=True)
+        pipeline.train(from_interactions_df(ratings))
+        seconds = time.perf_counter() - started
+    pairs = ItemListCollection.from_df(wanted[["user_id", "item_id"]], "user_id")
+    found = batch.predict(pipeline, pairs, n_jobs=1).to_df()[["user_id", "item_id", "score"]]
+    wanted.merge(found, how="left", on=["user_id", "item_id"])[["score"]].to_parquet(out)
+    print(json.dumps({"seconds": seconds}))
+
+
+def lists(train: str, out: str) -> None:
+    """From a file to every user's top 10 by item kNN and by matrix factorisation."""
+    started = time.perf_counter()
+    data, rows = from_interactions_df(read(train)), 0
+    for scorer in (ItemKNNScorer(save_nbrs=300), BiasedMFScorer(features=32)):
+        pipeline = topn_pipeline(scorer)
+        pipeline.train(data)
+        found = batch.recommend(pipeline, data.users.ids(), 10).to_df()
+        found.to_parquet(out)
+        rows += len(found)
+    print(json.dumps({"seconds": time.perf_counter() - started, "rows": rows}))
+
+
+if __name__ == "__main__":
+    {"predict": predict, "lists": lists}[sys.argv[1]](*sys.argv[2:])
