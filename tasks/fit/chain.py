@@ -14,7 +14,7 @@ from tasteflow.models.factors import history_features
 
 _EMBEDDING_SIZE = 16
 _FEATURE_PENALTY = 50.0
-_NOISE_PRIOR = 6.0
+_NOISE_PRIOR = 20.0
 """How firmly each user's noise level is held to the common one."""
 LEAST_NOISE = 0.01
 _START_SIZE = 0.05
