@@ -24,7 +24,7 @@ def predict(train: str, test: str, out: str, epochs: str = "10") -> None:
         pipeline = topn_pipeline(BiasedMFScorer(epochs=int(epochs)), predicts_ratings=True)
         pipeline.train(from_interactions_df(ratings))
         seconds = time.perf_counter() - started
-    pairs = ItemListCollection.from_df(wanted[["user_id", "item_id"]], "user_id")
+    pairs = ItemListCollection.from_df(wanted[["user_id", "item_id"]].drop_duplicates(), "user_id")
     found = batch.predict(pipeline, pairs, n_jobs=1).to_df()[["user_id", "item_id", "score"]]
     wanted.merge(found, how="left", on=["user_id", "item_id"])[["score"]].to_parquet(out)
     print(json.dumps({"seconds": seconds}))
