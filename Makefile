@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 TREE := build/tree
 
-.PHONY: demo test lint wheel-check accuracy constraints
+.PHONY: demo test kill-test lint wheel-check accuracy constraints
 
 demo: .venv/.installed
 	$(BIN)/tasteflow demo
 
 test: .venv/.dev-installed
 	$(BIN)/pytest -n 2 --dist loadfile
+
+kill-test: .venv/.dev-installed
+	KILL_POINTS=30 $(BIN)/pytest -n 2 tests/flows/test_interruptions.py -k sigkill
 
 # Neither mypy nor import-linter can follow pyproject.toml's package mapping; they would pass while
 # skipping flows/, tasks/ and the rest. So they are shown one tree of links, laid out like the wheel.

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import signal
 import socket
 import subprocess
 import sys
@@ -12,14 +13,20 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
+from tasteflow.deployments.guard import SameOriginOnly, is_loopback
+
+from tasteflow.errors import InputError
+
 LOOPBACK = "127.0.0.1"
+_PASSWORD = "PREFECT_SERVER_API_AUTH_STRING"
 
 _SETTINGS = {
     # Relative to the server's working folder, so that no character in the store's path can break the URL.
     "PREFECT_SERVER_DATABASE_CONNECTION_URL": "sqlite+aiosqlite:///prefect.db",
     "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": "",
     "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
-    "PREFECT_SERVER_UI_ENABLED": "false",
+    "PREFECT_SERVER_UI_API_URL": "/api",
+    "PREFECT_SERVER_UI_STATIC_DIRECTORY": "ui",
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_READ_BATCH_SIZE": "100",
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "100",
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "0.1",
@@ -30,8 +37,32 @@ _SETTINGS = {
 class Server:
     process: subprocess.Popen[bytes]
     api_url: str
-    auth: str
+    auth: str | None
     log: Path
+
+    @property
+    def settings(self) -> dict[str, str]:
+        """For a client."""
+        return {"PREFECT_API_URL": self.api_url} | ({"PREFECT_API_AUTH_STRING": self.auth} if self.auth else {})
+
+    @contextmanager
+    def watched(self) -> Iterator[None]:
+        """If the server dies, stop this process with an error, so that a supervisor can start both again."""
+        done = threading.Event()
+
+        def watch() -> None:
+            while not done.wait(1):
+                if self.process.poll() is not None:
+                    os.kill(os.getpid(), signal.SIGTERM)
+                    return
+
+        threading.Thread(target=watch, daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
+            if self.process.poll() is not None:
+                raise OSError(f"The Prefect server stopped. Its log is {self.log}.")
 
     def wait_until_ready(self) -> None:
         assert self.process.stdout
@@ -40,14 +71,26 @@ class Server:
 
 
 @contextmanager
-def start_server(home: Path) -> Iterator[Server]:
-    """Returns at once, so that the caller can do its own imports while the server does."""
+def start_server(home: Path, ui_at: tuple[str, int] | None = None) -> Iterator[Server]:
+    """Returns at once, so that the caller can do its own imports while the server does.
+
+    With `ui_at`, it has a UI and a scheduler. Without, it serves one process, which alone knows its password.
+    """
     home.mkdir(exist_ok=True)
-    auth, log = f"tasteflow:{secrets.token_urlsafe(24)}", home / "server.log"
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_API_")}
-    environment.pop("PREFECT_PROFILE", None)
-    environment |= _SETTINGS | {"PREFECT_HOME": str(home), "PREFECT_SERVER_API_AUTH_STRING": auth}
-    with socket.create_server((LOOPBACK, 0)) as listener, log.open("wb") as errors:
+    auth = os.environ.get(_PASSWORD) or None if ui_at else f"tasteflow:{secrets.token_urlsafe(24)}"
+    host, port = ui_at or (LOOPBACK, 0)
+    if not auth and not is_loopback(host):
+        raise InputError(f"Anyone who can reach {host} could run code here. Set {_PASSWORD} to USER:PASSWORD first.")
+    ignored = ("PREFECT_API_", "PREFECT_PROFILE", _PASSWORD)
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(ignored)}
+    environment |= _SETTINGS | {"PREFECT_HOME": str(home)} | ({_PASSWORD: auth} if auth else {})
+    environment |= {"PREFECT_SERVER_UI_ENABLED": str(bool(ui_at))}
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, OverflowError) as error:
+        raise InputError(f"Cannot listen on {host}, port {port}: {error}. Choose with --host and --port.") from None
+    log = home / "server.log"
+    with listener, log.open("wb") as errors:
         process = subprocess.Popen(
             [sys.executable, "-m", __name__, str(listener.fileno())],
             cwd=home,
@@ -58,7 +101,8 @@ def start_server(home: Path) -> Iterator[Server]:
             pass_fds=[listener.fileno()],
             start_new_session=True,  # Ctrl-C must leave it up, to record how the run ended
         )
-        url = f"http://{LOOPBACK}:{listener.getsockname()[1]}/api"
+        reachable = {"0.0.0.0": LOOPBACK, "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
+        url = f"http://{reachable}:{listener.getsockname()[1]}/api"
     try:
         yield Server(process, url, auth, log)
     finally:
@@ -85,8 +129,9 @@ def _serve(listener: socket.socket) -> None:
                 migrated.write_text(version("prefect"))
                 print("ready", flush=True)
 
-    app = create_app(ephemeral=True, final=True)
-    server = Announcing(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=3))
+    whole = os.environ["PREFECT_SERVER_UI_ENABLED"] == "True"
+    app = SameOriginOnly(create_app(ephemeral=not whole, final=True), any_host=_PASSWORD in os.environ)
+    server = Announcing(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=3, interface="asgi3"))
 
     def stop_with_parent() -> None:
         """Standard input closes when the parent is done with the server, or is killed."""

@@ -1,9 +1,11 @@
-"""Connects a flow run to a Prefect server: the user's own, or else one embedded for the run."""
+"""Connects a flow run to a Prefect server: the user's own, that of `tasteflow up`, or one embedded for the run."""
 
+import json
 import logging
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import Any
 from uuid import UUID
 
@@ -11,36 +13,90 @@ from tasteflow.deployments.server import start_server
 
 from tasteflow import progress, telemetry
 from tasteflow.errors import InputError
+from tasteflow.store.files import replacing
 from tasteflow.store.versions import Store
 
 _RECORDING_TIMEOUT = 30
 
 
 @contextmanager
-def prefect_session(store: Store) -> Iterator[None]:
-    from prefect.settings import get_current_settings
-
+def prefect_session(store: Store, may_embed: bool = True) -> Iterator[None]:
     with ExitStack() as stack:
-        stack.enter_context(_settings(telemetry.PREFECT_SILENCE))
         stack.enter_context(_quiet_console())
-        if get_current_settings().api.url:
-            _require_reachable()
-        else:
-            stack.enter_context(_embedded(store))
+        if not _connect_to_users_server(stack):
+            with progress.step("starting Prefect"):
+                address = _wait_for_turn(stack, store, may_embed)
+                if address is None:
+                    stack.enter_context(_embedded(store))
+                else:
+                    stack.enter_context(_settings(address))
         yield
 
 
 @contextmanager
-def _embedded(store: Store) -> Iterator[None]:
-    """Two servers must not share a SQLite file, so runs on one store take turns."""
-    with ExitStack() as stack:
-        with progress.step("starting Prefect"):
-            stack.enter_context(store.locked("server"))
-            server = stack.enter_context(start_server(store.prefect_home))
-            from tasteflow.tasks.stage import TASKS_STARTED
+def hosted_session(store: Store, host: str, port: int) -> Iterator[str]:
+    """For `tasteflow up`. Yields the UI's address. Other commands on this store use the server while it lasts."""
+    from prefect.settings import get_current_settings
 
-            server.wait_until_ready()
-        stack.enter_context(_settings({"PREFECT_API_URL": server.api_url, "PREFECT_API_AUTH_STRING": server.auth}))
+    with ExitStack() as stack:
+        if not stack.enter_context(store.locked("up", wait=False)):
+            raise InputError(f"`tasteflow up` is already running for {store.root}.")
+        if _connect_to_users_server(stack):
+            yield str(get_current_settings().ui_url)
+            return
+        stack.enter_context(store.locked("server"))
+        server = stack.enter_context(start_server(store.prefect_home, (host, port)))
+        import tasteflow.flows.retrain  # noqa: F401  (loaded while the server starts)
+
+        server.wait_until_ready()
+        stack.enter_context(_settings(server.settings))
+        with replacing(_address_file(store)) as draft:
+            draft.touch(0o600)  # it may hold the password
+            draft.write_text(json.dumps(server.settings))
+        stack.callback(flush_events)
+        stack.callback(_address_file(store).unlink, missing_ok=True)
+        stack.enter_context(server.watched())
+        yield server.api_url.removesuffix("/api")
+
+
+def _address_file(store: Store) -> Path:
+    return store.prefect_home / "address.json"
+
+
+def _connect_to_users_server(stack: ExitStack) -> bool:
+    from prefect.settings import get_current_settings
+
+    stack.enter_context(_settings(telemetry.PREFECT_SILENCE))
+    if get_current_settings().api.url:
+        _require_reachable()
+    return bool(get_current_settings().api.url)
+
+
+def _wait_for_turn(stack: ExitStack, store: Store, may_embed: bool) -> dict[str, str] | None:
+    """The settings that reach `up`'s server; or None, with the lock held to start one.
+
+    Two servers must not share a SQLite file, so embedded runs on one store take turns.
+    """
+    while store.root.is_dir():
+        with ExitStack() as attempt:
+            if attempt.enter_context(store.locked("server", wait=False)):
+                _address_file(store).unlink(missing_ok=True)  # left by a server that was killed
+                if not may_embed:
+                    break
+                stack.enter_context(attempt.pop_all())
+                return None
+        with suppress(FileNotFoundError):
+            return dict(json.loads(_address_file(store).read_text()))
+        time.sleep(0.2)
+    raise InputError("No Prefect server is running. Start `tasteflow up`, or set PREFECT_API_URL.")
+
+
+@contextmanager
+def _embedded(store: Store) -> Iterator[None]:
+    with start_server(store.prefect_home) as server, _settings(server.settings):
+        from tasteflow.tasks.stage import TASKS_STARTED
+
+        server.wait_until_ready()
         earlier = set(TASKS_STARTED)
         try:
             yield

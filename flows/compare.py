@@ -1,6 +1,5 @@
 """A comparison on demand, shown in the Prefect UI."""
 
-from pathlib import Path
 from typing import Any
 
 from prefect import flow
@@ -8,12 +7,13 @@ from tasteflow.tasks.display import show_tables
 
 from tasteflow.comparing import request
 from tasteflow.comparing.tables import comparison_tables
-from tasteflow.store.versions import DEFAULT_STORE, Store
+from tasteflow.settings import load_config
+from tasteflow.store.versions import Store
 
 
 @flow(name="compare", persist_result=False)
 def compare(
-    versions: str = "", against: str = "", user: str = "", weights: str = "", store: Path = DEFAULT_STORE
+    versions: str = "", against: str = "", user: str = "", weights: str = "", store: str = ""
 ) -> dict[str, Any]:
     """Compare a version's models, a user's lists from each of them, or two versions.
 
@@ -24,6 +24,8 @@ def compare(
         weights: For those lists, which aspects matter, as in aroma=2,taste=2.
         store: The folder of artifacts and versions.
     """
-    comparison = request.compare(Store(store), versions, against or None, user or None, weights or None)
+    comparison = request.compare(
+        Store(store or load_config().store), versions, against or None, user or None, weights or None
+    )
     show_tables("comparison", comparison_tables(comparison))
     return comparison

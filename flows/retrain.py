@@ -1,29 +1,49 @@
-"""The main job: a table of ratings in, a measured version out."""
+"""The main job: a table of ratings in; a measured version out, made current if it passes the gate."""
 
 from typing import Any
 
-from prefect import flow
+from prefect import State, flow
+from prefect.states import Completed, Failed
 from tasteflow.flows.models import train_models
 from tasteflow.flows.prepare import prepare
-from tasteflow.tasks.publish import describe_version, publish
+from tasteflow.tasks.display import show_run
+from tasteflow.tasks.gate import gate, publish
 from tasteflow.tasks.report import report
 from tasteflow.tasks.score import score
 from tasteflow.tasks.stage import Run
 from tasteflow.tasks.summary import run_summary
+from tasteflow.tasks.version import describe_version
 
 from tasteflow.config import Config
-from tasteflow.store.versions import Store
+from tasteflow.settings import load_config
+from tasteflow.store.retention import collect_garbage
 
 
 @flow(name="retrain", persist_result=False)
-def retrain(config: Config) -> dict[str, Any]:
-    """Train and measure the models on the ratings, and make the result the current version."""
-    run = Run(Store(config.store), config.workers)
-    run.store.create()
-    moves_at_start = run.store.moves()
-    prepared, data = prepare(run, config)
-    candidate = describe_version(run, config, prepared, data, train_models(run, config, prepared))
-    score(run, candidate, config.n)
-    report(run, candidate)
-    promoted = publish(run, candidate, moves_at_start)
-    return run_summary(run, candidate.manifest, data, promoted)
+def retrain(config: Config | None = None) -> State[dict[str, Any]]:
+    """Train and compare the models, and make the result the current version if it passes the gate.
+
+    A version that is held back ends the run in the failed state HeldBack.
+
+    Args:
+        config: The settings. With none, those in tasteflow.toml where the run starts.
+    """
+    config = config or load_config()
+    with Run.start(config) as run:
+        try:
+            at_start = run.store.history()
+            prepared, data, modified = prepare(run, config)
+            candidate = describe_version(run, config, prepared, data, train_models(run, config, prepared))
+            score(run, candidate, config.n)
+            report(run, candidate)
+            decision = gate(run, config, candidate.manifest, at_start, modified)
+        except Exception:
+            # Delisted items and removed users must leave the lists on a night when the run fails, too.
+            publish(run, config, failing=True)
+            raise
+        summary = run_summary(run, candidate.manifest, data, decision, publish(run, config))
+        show_run(summary, run.artifacts["report"])
+    collect_garbage(run.store, config.keep_last, config.gate.anchor_days)
+    if not decision.passed:
+        return Failed(name="HeldBack", message=decision.reason, data=summary)
+    return Completed(message=decision.reason, data=summary)

@@ -14,7 +14,6 @@ from tasteflow.tasks.tune import SPACES, snippet
 
 from tasteflow.config import Config
 from tasteflow.errors import InputError, quoted
-from tasteflow.store.versions import Store
 
 
 @flow(name="tune", persist_result=False)
@@ -24,16 +23,15 @@ def tune(config: Config, trials: int = 20) -> dict[str, Any]:
     wanted = [name for name, entry in entries.items() if entry.family in SPACES and name in (config.models or entries)]
     if not wanted or trials < 1:
         raise InputError(f"Tuning needs at least one trial, and a model of these families: {quoted(SPACES)}.")
-    run = Run(Store(config.store), config.workers)
-    run.store.create()
-    prepared, _ = prepare(run, config)
-    needed = {*wanted, *(part for name in wanted for part in entries[name].settings.parts)}
-    best: dict[str, Fitted] = {}
-    results = {}
-    for name in sorted(sorted(needed), key=lambda name: len(entries[name].settings.parts)):
-        best[name], measured = validate(run, config, prepared, name, entries[name], best)
-        if name in wanted:
-            results[name] = _search(run, config, prepared, name, best, measured.facts, trials)
+    with Run.start(config) as run:
+        prepared = prepare(run, config)[0]
+        needed = {*wanted, *(part for name in wanted for part in entries[name].settings.parts)}
+        best: dict[str, Fitted] = {}
+        results = {}
+        for name in sorted(sorted(needed), key=lambda name: len(entries[name].settings.parts)):
+            best[name], measured = validate(run, config, prepared, name, entries[name], best)
+            if name in wanted:
+                results[name] = _search(run, config, prepared, name, best, measured.facts, trials)
     return {"models": results, "snippet": snippet(results), "stages": run.stages}
 
 

@@ -3,11 +3,11 @@
 import re
 from pathlib import Path
 
-from tasteflow.tasks.ingest import Source
 from tasteflow.tasks.stage import Stage
 
 from tasteflow.errors import InputError
-from tasteflow.readers.table import load_table
+from tasteflow.readers.sources import Source
+from tasteflow.readers.table import load_tables
 from tasteflow.store.artifacts import Artifact, Facts, save_json
 
 
@@ -21,10 +21,12 @@ def catalogue(out: Path, ingested: Artifact, ids: Artifact, items_file: Source |
         from tasteflow.readers.items import read_items
 
         with database_beside(out) as (database, scratch):
-            listed = read_items(database, load_table(database, items_file.path, "source", scratch))
+            listed = read_items(database, load_tables(database, items_file.files, "source", scratch))
         items_file.require_unchanged()
         if all(values.keys().isdisjoint(items) for values in listed.values()):
-            raise InputError(f"No item in {items_file.path.name} is in the ratings, which have IDs like {items[0]!r}.")
+            raise InputError(
+                f"No item in {items_file.files[0].name} is in the ratings, which have IDs like {items[0]!r}."
+            )
         for attribute, values in listed.items():
             described[attribute] = described.get(attribute, {}) | values
     names = described.pop("name", {})

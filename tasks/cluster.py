@@ -14,6 +14,7 @@ from dask.callbacks import Callback
 from dask.delayed import delayed
 from dask.system import CPU_COUNT
 from dask.task_spec import DataNode, Task, TaskRef
+from tasteflow.tasks.compute import Compute
 from threadpoolctl import threadpool_limits
 
 from tasteflow import progress
@@ -28,9 +29,9 @@ _Result = TypeVar("_Result")
 
 
 @contextmanager
-def computing(workers: int | None) -> Iterator[None]:
+def computing(compute: Compute) -> Iterator[None]:
     """Run graphs on threads. BLAS keeps to one, so that results do not depend on the worker count."""
-    threads = dask.config.set(scheduler="threads", num_workers=workers)
+    threads = dask.config.set(scheduler="threads", num_workers=compute.workers)
     with threads, threadpool_limits(1), Callback(posttask=_report_progress):
         yield
 

@@ -4,22 +4,27 @@ import glob
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from duckdb import DuckDBPyConnection
+from duckdb import DuckDBPyConnection, IOException
 from tasteflow.tasks.cluster import thread_count
 
 from tasteflow import sql
+from tasteflow.store.files import scratch_folder
 
 
 @contextmanager
 def database_beside(folder: Path) -> Iterator[tuple[DuckDBPyConnection, Path]]:
     """A database, and a folder for temporary files on the same disk as the artifact being built."""
-    with (
-        TemporaryDirectory(dir=folder.parent) as scratch,
-        sql.connect(Path(scratch), thread_count()) as database,
-    ):
-        yield database, Path(scratch)
+    try:
+        with scratch_folder(folder.parent) as scratch, sql.connect(scratch, thread_count()) as database:
+            yield database, scratch
+    except IOException as error:
+        raise OSError(str(error)) from None
+    except RuntimeError as error:
+        # DuckDB reports Ctrl-C and a cancellation as its own failure.
+        if error.__cause__ and not isinstance(error.__cause__, Exception):
+            raise error.__cause__ from None
+        raise
 
 
 def attach_parquet(database: DuckDBPyConnection, name: str, path: Path) -> None:

@@ -1,21 +1,50 @@
 """What a run shows in the Prefect UI."""
 
 import base64
+import json
 from collections.abc import Iterable, Mapping
+from typing import Any
 
-from prefect.artifacts import create_image_artifact, create_table_artifact
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.actions import ArtifactCreate
+from prefect.context import EngineContext, get_run_context
 
 from tasteflow.comparing.tables import Titled
+from tasteflow.store.artifacts import Artifact
 from tasteflow.text import format_cell, markdown_safe
 
 
 def show_tables(key: str, tables: Iterable[Titled]) -> None:
     """Tables show their text literally, which markdown would not."""
-    for index, table in enumerate(tables):
+    for index, table in enumerate(tables, 1):
         rows = [{name or " ": format_cell(value, table.digits) for name, value in row.items()} for row in table.rows]
-        create_table_artifact(rows, f"{key}-{index + 1}" if index else key, markdown_safe(table.title))
+        _create("table", f"{key}-{index}" if index > 1 else key, json.dumps(rows), table.title)
 
 
-def show_charts(charts: Mapping[str, str]) -> None:
-    for name, svg in charts.items():
-        create_image_artifact("data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode(), f"chart-{name}")
+def show_run(summary: Mapping[str, Any], report: Artifact) -> None:
+    """A run that found nothing new shows just that; its version's own run has the rest."""
+    decision = summary["gate"]
+    lines = [decision["reason"], *(f"Also, {finding}." for finding in decision["findings"][1:])]
+    if decision["lists_changed"] is not None:
+        lines.append(f"{decision['lists_changed']:.0%} of the entries in the lists are new.")
+    _create("markdown", "gate", "\n\n".join(map(markdown_safe, lines)), "The gate's decision")
+    if decision["outcome"] == "unchanged":
+        return
+    data = summary["data"]
+    counts = {key: data[key] for key in ("rows", "rejected", "duplicates", "ratings", "users", "items")}
+    about = {"scale": "{low:g} to {high:g}".format(**data["scales"][0]), "aspects": ", ".join(data["aspects"])}
+    show_tables("data", [Titled("The data", [counts | about])])
+    show_tables("comparison", [Titled(*table) for table in report.facts["tables"]])
+    for name, svg in report.facts["charts"].items():
+        _create("image", f"chart-{name}", "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode(), "")
+
+
+def _create(kind: str, key: str, data: str, description: str) -> None:
+    """Through the run's own client: Prefect's helpers open a new one for each artifact."""
+    context = get_run_context()
+    assert isinstance(context, EngineContext) and isinstance(context.client, SyncPrefectClient) and context.flow_run
+    context.client.create_artifact(
+        ArtifactCreate(
+            type=kind, key=key, data=data, description=markdown_safe(description), flow_run_id=context.flow_run.id
+        )
+    )

@@ -1,6 +1,7 @@
 """Ingest: a file of ratings, cleaned and de-duplicated, with every row accounted for."""
 
-from dataclasses import asdict, dataclass
+import time
+from dataclasses import asdict
 from pathlib import Path
 
 from tasteflow.tasks.stage import Stage
@@ -8,26 +9,9 @@ from tasteflow.tasks.stage import Stage
 from tasteflow import sql
 from tasteflow.config import ColumnConfig
 from tasteflow.errors import InputError
-from tasteflow.readers.table import load_table, require_file
-from tasteflow.store.artifacts import Facts, file_digest, save_json
-
-
-@dataclass(frozen=True)
-class Source:
-    """A file, known by its contents."""
-
-    path: Path
-    digest: str
-
-    @classmethod
-    def at(cls, path: Path) -> "Source":
-        require_file(path)
-        return cls(path, file_digest(path))
-
-    def require_unchanged(self) -> None:
-        """What was read must be what the key was made from, or the cache would keep the wrong rows."""
-        if Source.at(self.path) != self:
-            raise InputError(f"{self.path} changed while it was being read. Train again once it is complete.")
+from tasteflow.readers.sources import Source
+from tasteflow.readers.table import load_tables
+from tasteflow.store.artifacts import Facts, save_json
 
 
 @Stage
@@ -40,8 +24,10 @@ def ingest(out: Path, source: Source, columns: ColumnConfig, trained: Facts | No
     from tasteflow.readers.reviews import read_reviews
 
     with database_beside(out) as (database, scratch):
-        table = load_table(database, source.path, "source", scratch)
-        source.require_unchanged()
+        try:
+            table = load_tables(database, source.files, "source", scratch)
+        finally:
+            source.require_unchanged()  # a file caught half written is no fault of its format
         reviews = read_reviews(database, table, columns, trained)
         rejects = find_rejects(database, table)
         accepted = len(database.sql("FROM cleaned WHERE reason IS NULL"))
@@ -50,6 +36,7 @@ def ingest(out: Path, source: Source, columns: ColumnConfig, trained: Facts | No
             raise InputError(f"{table.label} has no usable ratings.{first}")
         copy = f"COPY ({sql.text('dedupe.sql')}) TO $path (FORMAT parquet)"
         [(kept,)] = database.execute(copy, {"path": str(out / "ratings.parquet")}).fetchall()
+        [(newest, *filled)] = database.execute(sql.text("freshness.sql"), {"now": time.time()}).fetchall()
         roles = reviews.roles
         described = items_in_ratings(database, table, roles) if roles else {}
     write_rejects(out / "rejects.csv", rejects)
@@ -59,6 +46,8 @@ def ingest(out: Path, source: Source, columns: ColumnConfig, trained: Facts | No
         "rejected": len(rejects),
         "duplicates": accepted - kept,
         "ratings": kept,
+        "newest": newest,
+        "filled": dict(zip(["overall", *reviews.aspects], filled, strict=True)),
         "columns": roles and asdict(roles),
         "aspects": reviews.aspects,
         "scales": [asdict(scale) for scale in reviews.scales],

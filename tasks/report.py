@@ -13,6 +13,6 @@ def report(out: Path, candidate: Candidate) -> Facts:
     from tasteflow.comparing.report import render_report
     from tasteflow.serving.version import Version
 
-    page, charts = render_report(Version(candidate.store, candidate.manifest))
+    page, tables, charts = render_report(Version(candidate.store, candidate.manifest))
     (out / "report.html").write_text(page, encoding="utf-8")
-    return {"charts": charts}
+    return {"tables": tables, "charts": charts}

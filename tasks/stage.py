@@ -7,6 +7,7 @@ is deleted. Heavy imports belong inside the stage's function, so that a cache hi
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
@@ -17,9 +18,11 @@ from prefect.logging import get_run_logger
 from prefect.runtime import flow_run
 from prefect.states import Completed
 from pydantic import BaseModel
+from tasteflow.tasks.compute import Compute
 from tasteflow.tasks.fingerprint import fingerprint
 
 from tasteflow import progress
+from tasteflow.config import Config
 from tasteflow.store import artifacts
 from tasteflow.store.artifacts import Artifact, Facts, digest_of
 from tasteflow.store.versions import Store
@@ -36,26 +39,42 @@ class Run:
     """One flow run's stages."""
 
     store: Store
-    workers: int | None
+    compute: Compute
     suffix: str = ""
     stages: list[dict[str, Any]] = field(default_factory=list)
     artifacts: dict[str, Artifact] = field(default_factory=dict)
-    _states: dict[Path, State[Any]] = field(default_factory=dict)
+    _states: dict[Path | str, State[Any]] = field(default_factory=dict)
+
+    @classmethod
+    @contextmanager
+    def start(cls, config: Config) -> Iterator["Run"]:
+        """While it lasts, `gc` removes nothing."""
+        store = Store(config.store)
+        store.create()
+        with store.locked("running", shared=True):
+            yield cls(store, Compute(config.workers))
+
+    def folders(self) -> dict[str, str]:
+        return {label: artifact.root.name for label, artifact in self.artifacts.items()}
 
     def about(self, *subjects: str) -> "Run":
         """The same run, with the next stage named like `fit:mf`."""
         return replace(self, suffix="".join(f":{subject}" for subject in subjects))
 
     def task(self, name: str, work: Callable[[], _Result], after: Any = ()) -> State[_Result]:
-        """Run `work` as a Prefect task that is drawn after the stages that made the artifacts in `after`.
+        """Run `work` as a Prefect task that is drawn after the stages that made the artifacts in `after`,
+        or after the task of that name.
 
         It runs on this thread, where Ctrl-C and a cancellation reach it.
         """
         task = Task(work, name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False)
         upstream = {artifact.root: self._states[artifact.root] for artifact in _artifacts_in(after)}
+        if isinstance(after, str) and after in self._states:
+            upstream[Path(after)] = self._states[after]
         TASKS_STARTED[str(flow_run.id)] += 1
         with progress.step(name):
             state: State[_Result] = task(return_state=True, wait_for=list(upstream.values()))
+        self._states[name] = state
         return state
 
     def cached(self, name: str, key: str, build: Callable[[Path], Facts], inputs: Any) -> Artifact:
@@ -66,7 +85,7 @@ class Run:
                 return Completed(name="Cached", data=found)
             from tasteflow.tasks.cluster import computing
 
-            with computing(self.workers):
+            with computing(self.compute):
                 built = artifacts.create(path, self.store.scratch, build)
             get_run_logger().info("Built %s in %.2f s.", path.name, built.seconds)
             return built

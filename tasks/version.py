@@ -1,6 +1,6 @@
-"""Publish: describe the version, save it, and make it the current one. Never cached."""
+"""Describing the version that a run has made."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,7 @@ from tasteflow.tasks.train import Fitted, Trained
 from tasteflow.config import Config
 from tasteflow.store.artifacts import Artifact, digest_of
 from tasteflow.store.manifest import Manifest
-from tasteflow.store.versions import Move, now
+from tasteflow.store.versions import now
 
 
 def describe_version(
@@ -32,7 +32,7 @@ def describe_version(
     version = digest_of([prepared, names, keys], default=identity)[:12]
     made_of: list[Artifact | Fitted] = [names, *(model.served for model in models.values())]
     if earlier := run.store.intact(version):
-        return Candidate(run.store, replace(earlier, artifacts=_folders(run.artifacts)), made_of)
+        return Candidate(run.store, replace(earlier, artifacts=run.folders()), made_of)
     entries = {name: model.served.entry for name, model in models.items()}
     validation = {name: model.validation for name, model in models.items()}
     current = run.store.intact(run.store.current())
@@ -48,28 +48,10 @@ def describe_version(
         weights=prepared.target.named(prepared.columns[1:]),
         blend=config.blend,
         models=entries,
-        artifacts=_folders(run.artifacts),
+        artifacts=run.folders(),
         metrics={name: model.holdout.facts for name, model in models.items()},
         validation={name: artifact.facts for name, artifact in validation.items()},
         raters=order_models(entries, validation, "rmse", holders.get("rater")),
         rankers=order_models(entries, validation, "ndcg", holders.get("ranker")),
     )
     return Candidate(run.store, manifest, made_of)
-
-
-def publish(run: Run, candidate: Candidate, moves_at_start: Sequence[Move]) -> bool:
-    """Returns whether the version is now the current one."""
-    store, manifest = run.store, replace(candidate.manifest, artifacts=_folders(run.artifacts))
-
-    def save_and_point() -> bool:
-        with store.locked():
-            store.save(manifest)
-            if store.current() != manifest.version and store.moves() == moves_at_start:
-                store.point_at(manifest.version, "promote")
-            return store.current() == manifest.version
-
-    return run.task("publish", save_and_point, after=run.artifacts["score"]).result()
-
-
-def _folders(artifacts: Mapping[str, Artifact]) -> dict[str, str]:
-    return {label: artifact.root.name for label, artifact in artifacts.items()}

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from hypothesis import strategies as st
 from tasteflow.tasks.cluster import computing
+from tasteflow.tasks.compute import Compute
 from tasteflow.tasks.fit.data import FitData, scramble
 from tasteflow.tasks.fit.dispatch import fit_arrays
 
@@ -44,7 +45,7 @@ def fitted(family, data, workers=2, **settings):
     """Settings that a run would adapt take their starting values."""
     entry = Entry(family, FAMILIES[family].settings(**settings)).started(len(data.histories.items))
     parts = {part: fitted(part, data, workers) for part in entry.settings.parts}
-    with computing(workers):
+    with computing(Compute(workers)):
         return entry.open(fit_arrays(entry, data), data.n_items, parts)
 
 
@@ -112,7 +113,17 @@ def checksums(store, stage):
 
 
 def server_environment(server):
-    return {"PREFECT_API_URL": server.api_url, "PREFECT_API_AUTH_STRING": server.auth}
+    return server.settings
+
+
+def everything_recorded(server, store):
+    """The bytes of every file in a store, and in a Prefect server's home."""
+    from tasteflow.deployments.session import flush_events
+
+    flush_events()
+    return b"".join(
+        file.read_bytes() for root in (server.log.parent, Path(store)) for file in root.rglob("*") if file.is_file()
+    )
 
 
 def run_command(*arguments, env=None, python=()):

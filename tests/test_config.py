@@ -4,7 +4,7 @@ import pytest
 from tests.support import write
 
 from tasteflow import InputError
-from tasteflow.config import load_config
+from tasteflow.settings import load_config
 
 
 def test_flags_beat_variables_which_beat_the_file(monkeypatch):

@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Any
 from tasteflow.errors import InputError, InputWarning
 
 if TYPE_CHECKING:
-    from tasteflow.api import compare, train, tune
+    from tasteflow.api import compare, promote, rollback, train, tune
     from tasteflow.recommender import Recommender
 
-__all__ = ["InputError", "InputWarning", "Recommender", "compare", "train", "tune"]
+__all__ = ["InputError", "InputWarning", "Recommender", "compare", "promote", "rollback", "train", "tune"]
 
 # Loaded on first use, so that each command pays only for the libraries that it needs.
-_HOMES = dict.fromkeys(("compare", "train", "tune"), "tasteflow.api") | {"Recommender": "tasteflow.recommender"}
+_HOMES = dict.fromkeys(("compare", "promote", "rollback", "train", "tune"), "tasteflow.api") | {
+    "Recommender": "tasteflow.recommender"
+}
 
 
 def __getattr__(name: str) -> Any:

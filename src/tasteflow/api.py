@@ -7,9 +7,12 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from tasteflow import progress
-from tasteflow.config import Config, DataConfig, load_config
+from tasteflow.config import Config, DataConfig
 from tasteflow.deployments.session import prefect_session
-from tasteflow.readers.table import TableSource, require_file
+from tasteflow.passwords import is_url
+from tasteflow.readers.sources import local_files
+from tasteflow.readers.table import TableSource
+from tasteflow.settings import load_config
 from tasteflow.store.versions import DEFAULT_STORE, Store
 
 
@@ -21,7 +24,8 @@ def train(
     quiet: bool = False,
     **settings: Any,
 ) -> dict[str, Any]:
-    """Run the `retrain` flow, and return what `tasteflow train --json` prints.
+    """Run the `retrain` flow, and return what `tasteflow train --json` prints: `promoted` says whether
+    the version passed the gate.
 
     `source`, `items` and `test` are each a path or a DataFrame. `settings` are those of tasteflow.toml,
     with the ones under [data] given directly: `train(frame, models=["mf"], user_col="who")`.
@@ -56,11 +60,27 @@ def compare(store: str | Path = DEFAULT_STORE, **question: Any) -> dict[str, Any
     return request.compare(Store(store), **question)
 
 
+def promote(version: str, store: str | Path | None = None, *, config: str | Path | None = None) -> dict[str, Any]:
+    """Make a version the current one, whatever the gate said, and publish its lists."""
+    from tasteflow.serving import switching
+
+    return switching.promote(load_config(config, {"store": store}), version)
+
+
+def rollback(store: str | Path | None = None, *, config: str | Path | None = None) -> dict[str, Any]:
+    """Go back to the version before the current one, and publish its lists."""
+    from tasteflow.serving import switching
+
+    return switching.rollback(load_config(config, {"store": store}))
+
+
 def run_retrain(config: Config, quiet: bool = False) -> dict[str, Any]:
     with progress.showing(not quiet), prefect_session(Store(config.store)):
         from tasteflow.flows.retrain import retrain
 
-        return retrain(config)
+        state = retrain(config, return_state=True)
+        summary: Any = state.result(raise_on_failure=state.name != "HeldBack")
+        return dict(summary)
 
 
 def _resolve(stack: ExitStack, config: str | Path | None, settings: dict[str, Any]) -> Config:
@@ -75,6 +95,7 @@ def _resolve(stack: ExitStack, config: str | Path | None, settings: dict[str, An
             data[name] = path
     resolved = load_config(config, settings | {"data": settings.get("data", {}) | data})
     for file in filter(None, (resolved.data.require_source(), resolved.data.items, resolved.data.test)):
-        require_file(file)
+        if not is_url(file):
+            local_files(file)
     Store(resolved.store).create()
     return resolved

@@ -1,15 +1,15 @@
-"""Settings: tasteflow.toml, then TASTEFLOW_* variables, then flags, in one typed config.
+"""Every setting, in one typed config.
 
 It is also the flows' parameter schema, so each description shows in the Prefect UI's form.
 """
 
 import os
 import re
-import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
+from zoneinfo import available_timezones
 
 from pydantic import (
     AfterValidator,
@@ -19,17 +19,16 @@ from pydantic import (
     Field,
     TypeAdapter,
     ValidationError,
+    ValidationInfo,
+    field_validator,
     model_validator,
 )
 
 from tasteflow.errors import InputError, unknown
 from tasteflow.models.families import FAMILIES, Entry
+from tasteflow.passwords import conceal, is_postgres, is_url
 from tasteflow.store.versions import DEFAULT_STORE
 from tasteflow.weights import Blend, parse_weights
-
-CONFIG_FILE = Path("tasteflow.toml")
-_ENVIRONMENT_PREFIX = "TASTEFLOW_"
-_PATH_SETTINGS = [("store",), ("data", "source"), ("data", "items"), ("data", "test")]
 
 
 def _split_commas(value: Any) -> Any:
@@ -40,6 +39,15 @@ def _weights(value: Any) -> Any:
     return parse_weights(value) or None if isinstance(value, str | Mapping) else value
 
 
+def _location(value: Any, about: ValidationInfo) -> Any:
+    if isinstance(value, str) and is_url(value):
+        return conceal(value, str(about.field_name))
+    return str(Path(value).expanduser().absolute()) if isinstance(value, str | os.PathLike) else value
+
+
+_Location = Annotated[str, BeforeValidator(_location)]
+_Weights = Annotated[dict[str, float] | None, BeforeValidator(_weights)]
+_Margin = Annotated[float, Field(ge=0)]
 _Names = Annotated[list[str], BeforeValidator(_split_commas)]
 _Path = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 _Share = Annotated[float, Field(ge=0, le=0.9)]
@@ -90,14 +98,18 @@ class ColumnConfig(Section):
 
 
 class DataConfig(ColumnConfig):
-    source: _Path | None = None
-    """The file of ratings."""
-    items: _Path | None = None
+    source: _Location | None = None
+    """The ratings: a file, a folder, a pattern, a URL or a PostgreSQL address."""
+    query: str | None = None
+    """For a PostgreSQL source, the SELECT that gives them."""
+    items: _Location | None = None
     """A file with a row for each item: its name, and attributes to filter by."""
-    test: _Path | None = None
+    items_query: str | None = None
+    """For PostgreSQL, the SELECT that gives the items."""
+    test: _Location | None = None
     """Ratings to measure on, in place of the holdout. Their pairs are in no fit."""
 
-    def require_source(self) -> Path:
+    def require_source(self) -> str:
         if self.source is None:
             raise InputError("Name a file of ratings, or set `source` under [data] in tasteflow.toml.")
         return self.source
@@ -115,6 +127,73 @@ class SplitConfig(Section):
     """Hold out ratings picked by a hash of their IDs, or the latest ones."""
 
 
+class GateConfig(Section):
+    """When a new version is held back. Losses count only if they are significant too."""
+
+    rmse_margin: _Margin = 0.01
+    """How much worse any model's RMSE may be than in the current version, as a share."""
+    ndcg_margin: _Margin = 0.05
+    anchor_rmse_margin: _Margin = 0.02
+    """The same against the anchor, an older version that shows slow decay."""
+    anchor_ndcg_margin: _Margin = 0.10
+    anchor_days: _Margin = 30
+    """How often the anchor is renewed."""
+    added_rows_factor: _Margin = 2
+    """How many times its usual RMSE the current model may have on the added ratings."""
+    most_shrinkage: _Margin = 0.2
+    """The share by which ratings or users may fall."""
+    most_off_scale: _Margin = 0.05
+    """The share of ratings that may be outside the old scale."""
+    max_age_days: _Margin | None = None
+    """How old the newest data may be. Set it, so that a dead upstream export raises an alarm."""
+
+
+class PublishConfig(Section):
+    """Where every user's list goes after each run, promotion and rollback. The rest is as for `export`."""
+
+    to: _Location | None = None
+    """A .parquet, .csv or .csv.gz file, or a PostgreSQL address."""
+    table: str = "recommendations"
+    """In PostgreSQL; it may start with a schema and a dot."""
+    n: Annotated[int, Field(ge=1)] | None = None
+    model: str | None = None
+    weights: _Weights = None
+    blend: Blend | None = None
+    preferences: _Path | None = None
+    only_file: _Path | None = None
+    never_file: _Path | None = None
+    min_ratings: int = 0
+    where: Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)] = []
+    leave_out_pairs: _Path | None = None
+    leave_out_users: _Path | None = None
+    visitors: str | None = None
+    reasons: bool = False
+
+    @field_validator("to")
+    @classmethod
+    def _can_be_swapped(cls, to: str | None) -> str | None:
+        if to and not is_postgres(to) and (is_url(to) or not to.lower().endswith((".parquet", ".csv", ".csv.gz"))):
+            raise InputError("Lists are published to PostgreSQL, or to a local .parquet, .csv or .csv.gz file.")
+        return to
+
+
+class ScheduleConfig(Section):
+    """For `tasteflow up`."""
+
+    cron: str | None = None
+    """When to retrain: "0 3 * * *" is 03:00 each day."""
+    timezone: str = "UTC"
+    name: str = Field("tasteflow", pattern=r"^[\w.-]+$")
+    """Of the deployments. Projects that share a server need different ones."""
+
+    @field_validator("timezone")
+    @classmethod
+    def _exists(cls, timezone: str) -> str:
+        if timezone != "UTC" and timezone not in available_timezones():
+            raise unknown("time zone", timezone, available_timezones())
+        return timezone
+
+
 class Config(Section):
     store: _Path = Field(DEFAULT_STORE, validate_default=True)
     """The folder that holds artifacts and versions."""
@@ -124,7 +203,7 @@ class Config(Section):
     """The models to train. Unset: all but the textbook forms, and every entry in `model`."""
     model: dict[str, dict[str, Any]] = Field(default_factory=dict)
     """Settings by model name. A name of your own also needs a `family`."""
-    weights: Annotated[dict[str, float] | None, BeforeValidator(_weights)] = None
+    weights: _Weights = None
     """The aspect weights to train and measure under. Unset: the overall rating."""
     blend: Blend = "half"
     n: int = Field(10, ge=1, le=1000)
@@ -132,6 +211,24 @@ class Config(Section):
     seed: int = Field(0, ge=0, lt=2**32)
     workers: Annotated[int, Field(ge=1, le=1024)] | None = None
     """Threads to compute on. Unset: one for each core."""
+    retries: int = Field(3, ge=0, le=100)
+    """How often a source or destination is tried again after a transient error."""
+    keep_last: int = Field(10, ge=0)
+    """The newest versions to keep. The current one, the rollback target and the anchor always stay."""
+    gate: GateConfig = Field(default_factory=GateConfig)
+    publish: PublishConfig = Field(default_factory=PublishConfig)
+    schedule: ScheduleConfig = Field(default_factory=ScheduleConfig)
+
+    @model_validator(mode="after")
+    def _lists_spare_the_input(self) -> Self:
+        """Lists have user, item and rating columns, so they would be read back as ratings."""
+        inputs = [self.data.source, self.data.items, self.data.test]
+        inputs += [str(value) for _, value in self.publish if isinstance(value, Path)]
+        for given in filter(None, inputs) if self.publish.to and not is_url(self.publish.to) else ():
+            to = Path(str(self.publish.to))
+            if to.resolve().is_relative_to(Path(given).resolve()) or to.match(given):
+                raise InputError(f"Publishing to {to} would overwrite, or add to, the input at {given}.")
+        return self
 
     @model_validator(mode="after")
     def _models_exist(self) -> Self:
@@ -181,59 +278,13 @@ def _entry(name: str, written: Mapping[str, Any]) -> Entry:
     try:
         return Entry(family, TypeAdapter(settings).validate_python(values) if values else settings())
     except ValidationError as error:
-        raise _explain(error, "model", name) from None
+        raise explain(error, "model", name) from None
 
 
-def load_config(file: Path | str | None = None, overrides: Mapping[str, Any] | None = None) -> Config:
-    """`overrides` has the shape of the file; a None in it leaves that setting as it is."""
-    layers = _from_file(Path(file) if file else CONFIG_FILE if CONFIG_FILE.is_file() else None)
-    try:
-        return Config.model_validate(_merge(_merge(layers, _from_environment()), overrides or {}))
-    except ValidationError as error:
-        raise _explain(error) from None
-
-
-def _from_file(path: Path | None) -> dict[str, Any]:
-    if path is None:
-        return {}
-    try:
-        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read the config {path}: {getattr(error, 'strerror', error)}.") from None
-    # A scheduler may start the run in any folder, so a path in the file is relative to the file.
-    for *sections, key in _PATH_SETTINGS:
-        section = values.get(sections[0]) if sections else values
-        if isinstance(section, dict) and isinstance(section.get(key), str):
-            section[key] = path.parent / Path(section[key]).expanduser()
-    return values
-
-
-def _from_environment() -> dict[str, Any]:
-    """TASTEFLOW_SPLIT__HOLDOUT sets `holdout` in [split]."""
-    values: dict[str, Any] = {}
-    for variable, text in os.environ.items():
-        if variable.startswith(_ENVIRONMENT_PREFIX) and text:
-            nested: Any = text
-            for key in reversed(variable.removeprefix(_ENVIRONMENT_PREFIX).lower().split("__")):
-                nested = {key: nested}
-            values = _merge(values, nested)
-    return values
-
-
-def _merge(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    for key, value in top.items():
-        # Weights are one setting: a later layer's replace an earlier one's whole.
-        if isinstance(value, Mapping) and key != "weights" and isinstance(merged.get(key, {}), Mapping):
-            merged[key] = _merge(merged.get(key, {}), value)
-        elif value is not None:
-            merged[key] = value
-    return merged
-
-
-def _explain(error: ValidationError, *within: str) -> InputError:
+def explain(error: ValidationError, *within: str) -> InputError:
     first = error.errors()[0]
     where = ".".join(map(str, (*within, *first["loc"])))
     if isinstance(cause := first.get("ctx", {}).get("error"), InputError):
         return InputError(f"In {where}: {cause}" if where else str(cause))
-    return InputError(f"The setting {where} cannot be {first['input']!r}. {first['msg']}.")
+    shown = "that" if "://" in repr(first["input"]) else repr(first["input"])  # an address may hold a password
+    return InputError(f"The setting {where} cannot be {shown}. {first['msg']}.")

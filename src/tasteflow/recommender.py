@@ -35,6 +35,17 @@ class Recommender:
         """The current version, or the one named."""
         return cls(Version.open(Store(store), version))
 
+    def refresh(self) -> bool:
+        """Switch to the store's current version. Returns whether that is another; if not, it costs one small read.
+
+        Queries under way on other threads finish on the version that they began with.
+        """
+        store = self._version.store
+        if store.current() == self.version:
+            return False
+        self._version = Version.open(store)
+        return True
+
     @property
     def version(self) -> str:
         return self._version.manifest.version

@@ -68,7 +68,7 @@ def test_the_flow_shows_its_tables_in_prefect(trained, prefect_server):
     from prefect.artifacts import Artifact
     from tasteflow.flows.compare import compare
 
-    assert compare(store=trained)["version"] == Store(trained).current()
+    assert compare(store=str(trained))["version"] == Store(trained).current()
     assert "item-adjusted" in Artifact.get("comparison").data
 
 

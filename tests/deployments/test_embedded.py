@@ -33,7 +33,7 @@ def test_every_task_is_recorded_and_nothing_leaves_the_machine(reviews):
     with sqlite3.connect(".tasteflow/prefect/prefect.db") as database:
         states = Counter(state for (state,) in database.execute("SELECT state_name FROM task_run"))
         flows = database.execute("SELECT state_name FROM flow_run").fetchall()
-    assert states == {"Completed": stages + 2, "Cached": stages}  # publishing is never cached
+    assert states == {"Completed": stages + 2, "Cached": stages}  # the gate is never cached
     assert flows == [("Completed",)] * 2
     assert runs[1].stderr == ""
     assert set(Path("hosts").read_text().split()) <= {"127.0.0.1", "b'127.0.0.1'"}

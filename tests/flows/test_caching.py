@@ -1,13 +1,14 @@
 """What reruns, and what makes a version."""
 
-import json
 import shutil
 from pathlib import Path
 
 import pytest
-from tests.support import OVERALL, USER, checksums, computed, run_command, server_environment
+from tasteflow.tasks import fingerprint
+from tests.support import OVERALL, USER, checksums, computed
 
 import tasteflow
+from tasteflow import sql
 from tasteflow.store.versions import Store
 
 MODELS = ["mf", "item-adjusted"]
@@ -27,10 +28,10 @@ def models_in(stages):
 
 
 def test_an_identical_run_computes_nothing_and_makes_no_version(retrain):
-    before = Store(".tasteflow").manifests(), Store(".tasteflow").moves()
+    before = Store(".tasteflow").manifests(), Store(".tasteflow").history()
     summary = retrain()
     assert (computed(summary), summary["promoted"]) == (set(), True)
-    assert (Store(".tasteflow").manifests(), Store(".tasteflow").moves()) == before
+    assert (Store(".tasteflow").manifests(), Store(".tasteflow").history()) == before
 
 
 def test_row_order_and_file_format_do_not_make_a_version(retrain, reviews):
@@ -49,7 +50,7 @@ def test_one_worker_on_shuffled_rows_gives_the_same_bytes(train, reviews, traine
 
 
 def test_a_setting_reruns_its_own_model_alone(retrain):
-    stages = computed(retrain(model={"mf": {"epochs": 3}}))
+    stages = computed(retrain(model={"mf": {"epochs": 19}}))
     assert models_in(stages) == {"mf"}
     assert all(":mf" in stage or stage in ("score", "report") for stage in stages)
 
@@ -87,29 +88,28 @@ def test_missing_and_damaged_artifacts_are_rebuilt(retrain, reviews):
     assert tasteflow.Recommender.open().recommend(reviews[USER][0], model="mf").equals(expected)
 
 
-def test_changed_code_reruns_just_what_is_downstream(retrain, reviews, prefect_server):
-    # Compiled kernels are copied too, with their times, so that only the edited ones compile again.
-    package = Path("copy/tasteflow")
-    shutil.copytree(Path(tasteflow.__file__).parent, package)
-    for folder in ("deployments", "flows", "sql", "tasks"):
-        shutil.copytree(Path(__file__).parents[2] / folder, package / folder)
-    reviews.to_parquet("reviews.parquet")
-    retrain("reviews.parquet")
+def test_changed_code_reruns_just_what_is_downstream(retrain, monkeypatch):
+    """The files are edited as they are read, which spares compiling every kernel again in a copy."""
+    read_text, edits = Path.read_text, {}
+
+    def edited(path, *arguments, **named):
+        text = read_text(path, *arguments, **named)
+        return text.replace(*edits[path.name]) if path.name in edits else text
 
     def after_editing(file, old, new):
-        text = (package / file).read_text()
-        assert old in text
-        (package / file).write_text(text.replace(old, new))
-        environment = server_environment(prefect_server) | {"PYTHONPATH": "copy"}
-        return computed(
-            json.loads(
-                run_command("train", "reviews.parquet", "--models", ",".join(MODELS), "--json", env=environment).stdout
-            )
-        )
+        edits[file] = old, new
+        for cached in (sql.text, fingerprint.fingerprint, fingerprint._read):
+            cached.cache_clear()
+        return computed(retrain())
 
-    stages = after_editing("tasks/fit/sgd.py", "_START_SIZE = 0.02", "_START_SIZE = 0.03")
-    assert models_in(stages) == {"mf"}
-    assert all(":mf" in stage or stage in ("score", "report") for stage in stages)
-    stages = after_editing("sql/weigh.sql", "::FLOAT AS", "::FLOAT * 0.99 AS")
-    assert models_in(stages) == {"item-adjusted"}
-    assert {stage for stage in stages if ":" not in stage} == {"weigh", "score", "report"}
+    monkeypatch.setattr(Path, "read_text", edited)
+    try:
+        stages = after_editing("simd.py", "align=4", "align=1")
+        assert models_in(stages) == {"mf"}
+        assert all(":mf" in stage or stage in ("score", "report") for stage in stages)
+        stages = after_editing("weigh.sql", "::FLOAT AS", "::FLOAT * 0.999 AS")
+        assert models_in(stages) == {"item-adjusted"}
+        assert {stage for stage in stages if ":" not in stage} == {"weigh", "score", "report"}
+    finally:
+        edits.clear()
+        after_editing("", "", "")

@@ -52,7 +52,7 @@ def test_movielens_accuracy_on_any_scale(train, real_data):
     users, items = ratings["userId"][::50], ratings["movieId"][::-50]
     usual = {model: Recommender.open().predict(users, items, model=model) for model in models}
     for top in (1, 100):
-        train(ratings.assign(rating=(ratings["rating"] - 0.5) / 4.5 * top), models=models)
+        train(ratings.assign(rating=(ratings["rating"] - 0.5) / 4.5 * top), f"up-to-{top}", models=models)
         for model in models:
-            rescaled = Recommender.open().predict(users, items, model=model)
+            rescaled = Recommender.open(f"up-to-{top}").predict(users, items, model=model)
             np.testing.assert_allclose(rescaled / top * 4.5 + 0.5, usual[model], atol=1e-5)

@@ -6,10 +6,11 @@ from types import SimpleNamespace
 
 import pyarrow.parquet as pq
 import pytest
-from tasteflow.tasks.ingest import Source, ingest
+from tasteflow.tasks.ingest import ingest
 from tests.support import write
 
 from tasteflow.config import ColumnConfig
+from tasteflow.readers.sources import Source
 
 
 @pytest.fixture
@@ -19,10 +20,10 @@ def read(tmp_path):
     def run(source, **columns):
         out = Path(tempfile.mkdtemp(dir=tmp_path))
         path = write("ratings.csv", source) if isinstance(source, str) else source
-        facts = ingest.build(out, Source.at(path), ColumnConfig(**columns))
+        facts = ingest.build(out, Source.of(path), ColumnConfig(**columns))
         rows = [tuple(row.values()) for row in pq.read_table(out / "ratings.parquet").to_pylist()]
         with (out / "rejects.csv").open(newline="") as file:
-            rejects = [(int(line), reason) for line, reason, _ in list(csv.reader(file))[1:]]
+            rejects = [(int(line), reason) for line, reason, *_ in list(csv.reader(file))[1:]]
         assert facts["rows"] == len(rejects) + facts["duplicates"] + len(rows)
         return SimpleNamespace(
             **facts,

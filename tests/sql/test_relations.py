@@ -201,6 +201,12 @@ def test_steady(given, result):
     assert result("steady.sql") == [(1, 0.5)]
 
 
+def test_freshness(given, result):
+    rows = (5.0, 1.0, None, None), (7.0, 1.0, 2.0, None), (9e9, 1.0, None, None), (8.0, 1.0, 2.0, "rejected")
+    given("cleaned", "time rating_0 rating_1 reason", *rows)
+    assert result("freshness.sql", now=10) == [(7, 1, 1 / 3)]
+
+
 def test_weigh(given, result):
     given("reviews", "ratings", ([4.0, 2.0, 5.0],), ([1.0, 1.0, 1.0],))
     assert result("weigh.sql", mix=[0.5, 0.375, 0.125]) == [(3.375,), (1,)]

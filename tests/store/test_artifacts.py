@@ -12,6 +12,11 @@ def build(folder):
     return {"size": 6}
 
 
+@pytest.fixture(autouse=True)
+def _scratch(tmp_path):
+    (tmp_path / "scratch").mkdir()
+
+
 @pytest.fixture
 def artifact(tmp_path):
     return artifacts.create(tmp_path / "made", tmp_path / "scratch", build)

@@ -8,12 +8,11 @@ from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Parameter
 
-from tasteflow.cli import history, queries, training
+from tasteflow.cli import history, operating, queries, training
+from tasteflow.cli.options import BAD_INPUT, FAILED, INTERRUPTED
 from tasteflow.cli.output import warn
 from tasteflow.errors import InputError, InputWarning
 from tasteflow.text import printable
-
-BAD_INPUT, FAILED, INTERRUPTED = 2, 1, 130
 
 _COMMANDS: list[Callable[..., int | None]] = [
     training.demo,
@@ -25,6 +24,11 @@ _COMMANDS: list[Callable[..., int | None]] = [
     history.compare,
     training.tune,
     history.versions,
+    operating.promote,
+    operating.rollback,
+    operating.gc,
+    operating.up,
+    operating.trigger,
 ]
 
 

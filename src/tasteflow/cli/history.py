@@ -1,22 +1,32 @@
 """The commands about the store's versions."""
 
+from dataclasses import asdict
+
 from tasteflow.cli.options import COMMON, Common, Length
 from tasteflow.cli.output import print_json, print_table, print_titled, say
 from tasteflow.weights import Blend
 
 
-def versions(*, common: Common = COMMON) -> None:
-    """List the stored versions, oldest first."""
+def versions(*, log: bool = False, common: Common = COMMON) -> None:
+    """List the stored versions, oldest first.
+
+    Parameters
+    ----------
+    log
+        List every decision instead: promotions, holds and rollbacks.
+    """
     from tasteflow.store.versions import Store
 
     store = Store(common.settings().store)
-    current, rows = store.current(), []
-    for manifest in store.manifests():
+    history = store.history()
+    rows = [asdict(event) for event in history.events] if log else []
+    for manifest in [] if log else store.manifests():
         rater, ranker = manifest.champions.values()
         rows.append(
             {
                 "version": manifest.version,
-                "current": manifest.version == current,
+                "current": manifest.version == history.current,
+                "rolled_back": manifest.version in history.rolled_back,
                 "created": manifest.created,
                 "ratings": manifest.data["ratings"],
                 "rater": rater,
@@ -25,6 +35,7 @@ def versions(*, common: Common = COMMON) -> None:
                 "ndcg": manifest.metrics[str(ranker)]["ndcg"],
                 "models": list(manifest.models),
                 "weights": manifest.weights,
+                "held_back": history.hold_reason(manifest.version),
             }
         )
     if common.json:

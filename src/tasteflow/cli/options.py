@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from tasteflow.serving.filters import Filters
     from tasteflow.serving.version import Version
 
+FAILED, BAD_INPUT, HELD_BACK, INTERRUPTED = 1, 2, 3, 130
+
 Length = Annotated[int, Parameter(name="-n", help="How many items to list.")]
 VersionId = Annotated[str | None, Parameter(help="Answer from this version, not the current one.")]
 
@@ -28,7 +30,7 @@ class Common:
     """Print the result as JSON."""
 
     def settings(self) -> "Config":
-        from tasteflow.config import load_config
+        from tasteflow.settings import load_config
 
         return load_config(self.config, {"store": self.store})
 

@@ -34,7 +34,10 @@ def print_table(rows: Sequence[Row], digits: int = 2, hide: Iterable[str] = ()) 
         values = [row[name] for row in rows]
         if name in hide or all(value is None or value is False or value == "" for value in values):
             continue
-        cells = [printable(name), *(format_cell(value, max(digits, 3) if name == "score" else digits) for value in values)]
+        cells = [
+            printable(name),
+            *(format_cell(value, max(digits, 3) if name == "score" else digits) for value in values),
+        ]
         width = max(map(cell_len, cells))
         numeric = any(type(value) in (int, float) for value in values)
         padding = [" " * (width - cell_len(cell)) for cell in cells]

@@ -7,23 +7,24 @@ from typing import Any, Literal
 from cyclopts import Parameter
 
 from tasteflow.cli import queries
-from tasteflow.cli.options import COMMON, Asking, Common
+from tasteflow.cli.options import COMMON, HELD_BACK, Asking, Common
 from tasteflow.cli.output import print_json, print_table, say, warn
 from tasteflow.comparing.tables import headline
 from tasteflow.errors import InputError
 from tasteflow.store.files import replacing
 from tasteflow.weights import Blend, describe_weights
 
-HELD_BACK = 3
 DEMO_STORE = Path(".tasteflow-demo")
 
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
 class Training:
-    items: Path | None = None
+    query: str | None = None
+    """For a PostgreSQL source, the SELECT that gives the ratings."""
+    items: str | None = None
     """A table with each item's name and attributes."""
-    test: Path | None = None
+    test: str | None = None
     """Ratings to measure on, in place of the holdout."""
     models: str | None = None
     """The models to train, as in mf,item-adjusted."""
@@ -58,13 +59,13 @@ class Training:
 TRAINING = Training()
 
 
-def train(data: Path | None = None, /, *, training: Training = TRAINING, common: Common = COMMON) -> int:
+def train(data: str | None = None, /, *, training: Training = TRAINING, common: Common = COMMON) -> int:
     """Train and compare the models on a table of ratings, and make the result the current version.
 
     Parameters
     ----------
     data
-        A CSV or Parquet file. Default: `source` in tasteflow.toml.
+        A file, a folder, a pattern, a URL or a PostgreSQL address. Default: `source` in tasteflow.toml.
     """
     from tasteflow import api
 
@@ -74,7 +75,7 @@ def train(data: Path | None = None, /, *, training: Training = TRAINING, common:
 
 
 def tune(
-    data: Path | None = None,
+    data: str | None = None,
     /,
     *,
     trials: int = 20,
@@ -158,8 +159,12 @@ def print_summary(summary: dict[str, Any]) -> None:
     say()
     say(f"Report: {summary['report']}")
     cached = sum(stage["cached"] for stage in summary["stages"])
-    state = "is current" if summary["promoted"] else "is saved, but another run has since made its own current"
-    say(f"Version {summary['version']} {state}. {cached} of {len(summary['stages'])} stages were cached.")
+    say(f"{cached} of {len(summary['stages'])} stages were cached.")
+    say(summary["gate"]["reason"])
+    if summary["gate"]["lists_changed"] is not None:
+        say(f"{summary['gate']['lists_changed']:.0%} of the entries in the lists are new.")
+    if summary["published"]:
+        say("Published {rows:,} rows of version {version} to {to}.".format(**summary["published"]))
 
 
 def _counts(data: dict[str, Any]) -> str:

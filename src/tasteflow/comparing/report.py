@@ -17,8 +17,8 @@ from tasteflow.text import format_cell
 _USERS_FOR_SHIFTS = 60
 
 
-def render_report(version: Version) -> tuple[str, dict[str, str]]:
-    """The page, and its charts by name."""
+def render_report(version: Version) -> tuple[str, list[Titled], dict[str, str]]:
+    """The page, its two main tables, and its charts by name."""
     manifest = version.manifest
     comparison = compare_models(version.store, manifest)
     drawn = _draw(version, comparison)
@@ -38,7 +38,8 @@ def render_report(version: Version) -> tuple[str, dict[str, str]]:
     ]
     environment = Environment(autoescape=True, undefined=StrictUndefined)
     template = environment.from_string(files(__package__).joinpath("report.jinja").read_text(encoding="utf-8"))
-    return template.render(manifest=manifest, tables=tables, charts=drawn.values(), cell=format_cell), drawn
+    page = template.render(manifest=manifest, tables=tables, charts=drawn.values(), cell=format_cell)
+    return page, tables[:2], drawn
 
 
 def _draw(version: Version, comparison: dict[str, Any]) -> dict[str, str]:

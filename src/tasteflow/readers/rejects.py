@@ -15,6 +15,7 @@ class Reject(NamedTuple):
     line: int
     reason: str
     row: str
+    file: str
 
 
 def find_rejects(database: DuckDBPyConnection, table: Table) -> list[Reject]:
@@ -26,7 +27,7 @@ def find_rejects(database: DuckDBPyConnection, table: Table) -> list[Reject]:
     if not reasons and not table.malformed:
         return []
     return [
-        Reject(found.line, reason, found.text[:1000])
+        Reject(found.line, reason, found.text[:1000], found.file or table.label)
         for found in table.locate(list(reasons))
         for reason in ([found.reason] if found.reason else reasons[found.record])
     ]
@@ -36,4 +37,4 @@ def write_rejects(path: Path, rejects: list[Reject]) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(Reject._fields)
-        writer.writerows((line, spreadsheet_safe(reason), spreadsheet_safe(row)) for line, reason, row in rejects)
+        writer.writerows((line, *map(spreadsheet_safe, texts)) for line, *texts in rejects)

@@ -13,6 +13,7 @@ from tasteflow.histories import Histories
 from tasteflow.models.base import Model, Rater, Scorer
 from tasteflow.ranking import by_popularity
 from tasteflow.serving.catalogue import Ids, Items
+from tasteflow.store.artifacts import DamagedArtifact
 from tasteflow.store.manifest import Manifest
 from tasteflow.store.versions import Store
 from tasteflow.weights import Blend, Target, Weights
@@ -46,7 +47,14 @@ class Version:
 
     @classmethod
     def open(cls, store: Store, version: str | None = None) -> "Version":
-        return cls(store, store.manifest(version))
+        manifest = store.manifest(version)
+        try:
+            return cls(store, manifest)
+        except DamagedArtifact:
+            # Between reading the manifest and mapping its files, a run may have moved on and tidied up.
+            if (latest := store.manifest(version)) == manifest:
+                raise
+            return cls(store, latest)
 
     @cached_property
     def histories(self) -> Histories:

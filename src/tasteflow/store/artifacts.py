@@ -4,21 +4,19 @@ import hashlib
 import json
 import mmap
 import os
-import shutil
 import time
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from io import BytesIO
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tasteflow.arrays import Arrays
 from tasteflow.errors import InputError
-from tasteflow.store.files import sync
+from tasteflow.store.files import scratch_folder, sync
 
 Facts = dict[str, Any]
 
@@ -123,24 +121,19 @@ def find(path: Path) -> Artifact | None:
 
 def create(path: Path, scratch: Path, build: Callable[[Path], Facts]) -> Artifact:
     """Build in a folder under `scratch`, then move it into place whole."""
-    draft, damaged = scratch / uuid4().hex, scratch / uuid4().hex
-    draft.mkdir(parents=True)
-    try:
-        started = time.perf_counter()
+    with scratch_folder(scratch) as work:
+        draft, started = work / "draft", time.perf_counter()
+        draft.mkdir()
         save_json(draft / _FACTS, build(draft))
         _seal(draft, time.perf_counter() - started)
-        path.parent.mkdir(exist_ok=True)
         if path.exists() and not find(path):
-            path.rename(damaged)
+            path.rename(work / "damaged")
         try:
             draft.rename(path)
         except OSError:
             if not find(path):  # else another run built the same thing first
                 raise
         sync(path.parent)
-    finally:
-        for folder in (draft, damaged):
-            shutil.rmtree(folder, ignore_errors=True)
     return Artifact(path)
 
 

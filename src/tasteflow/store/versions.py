@@ -1,9 +1,9 @@
 """The store's layout, its versions and the pointer to the current one."""
 
 import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,6 +11,8 @@ from typing import Any, TypeVar
 from tasteflow.errors import InputError, unknown
 from tasteflow.store.artifacts import Artifact
 from tasteflow.store.files import write_json
+from tasteflow.store.history import Action, Event, History
+from tasteflow.store.locks import lock
 from tasteflow.store.manifest import FORMAT, Manifest, require_known_format
 
 DEFAULT_STORE = Path(".tasteflow")
@@ -20,15 +22,6 @@ _Parsed = TypeVar("_Parsed")
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds")
-
-
-@dataclass(frozen=True)
-class Move:
-    """One move of the pointer."""
-
-    time: str
-    action: str
-    version: str
 
 
 class Store:
@@ -41,41 +34,42 @@ class Store:
         self._pointer = self.root / "current.json"
 
     def create(self) -> None:
-        self.moves()  # refuses a newer format before anything is written
+        self.history()  # refuses a newer format before anything is written
         try:
             for folder in (self.artifacts, self.scratch, self._versions):
                 folder.mkdir(parents=True, exist_ok=True)
         except (NotADirectoryError, FileExistsError, PermissionError) as error:
             raise InputError(f"Cannot make a store at {self.root}: {error.strerror}.") from None
 
-    @contextmanager
-    def locked(self, name: str = "pointer") -> Iterator[None]:
-        from filelock import FileLock
+    def locked(self, name: str = "pointer", shared: bool = False, wait: bool = True) -> AbstractContextManager[bool]:
+        return lock(self.root / f"{name}.lock", shared, wait)
 
-        with FileLock(self.root / f"{name}.lock"):
-            yield
-
-    def moves(self) -> list[Move]:
-        """Every move of the pointer, oldest first."""
+    def history(self) -> History:
         if not self._pointer.is_file():
-            return []
-        return _read(self._pointer, lambda stored: [Move(**move) for move in stored["moves"]])
+            return History(())
+        return _read(self._pointer, lambda stored: History(tuple(Event(**event) for event in stored["events"])))
 
     def current(self) -> str | None:
-        moves = self.moves()
-        return moves[-1].version if moves else None
+        return self.history().current
 
-    def point_at(self, version: str, action: str) -> None:
-        """The caller holds the lock."""
-        moves = [asdict(move) for move in (*self.moves(), Move(now(), action, version))]
-        write_json(self._pointer, {"format": FORMAT, "version": version, "moves": moves})
+    def rollback_target(self) -> str | None:
+        stored = set(self.version_ids())
+        return next((version for version in self.history().earlier if version in stored), None)
+
+    def record(self, action: Action, version: str, reason: str) -> None:
+        """One write both records the decision and moves the pointer. The caller holds the lock."""
+        history = History((*self.history().events, Event(now(), action, version, reason)))
+        write_json(self._pointer, {"format": FORMAT, "version": history.current, **asdict(history)})
 
     def version_ids(self) -> list[str]:
-        return sorted(path.stem for path in self._versions.glob("*.json"))
+        return sorted(path.stem for path in self._versions.glob("[0-9a-f]" * 12 + ".json"))
 
     def manifests(self) -> list[Manifest]:
-        """Oldest first."""
-        return sorted(map(self._manifest, self.version_ids()), key=lambda manifest: manifest.created)
+        """Those that can be read, oldest first."""
+        return sorted(filter(None, map(self.intact, self.version_ids())), key=lambda manifest: manifest.created)
+
+    def forget(self, version: str) -> None:
+        (self._versions / f"{version}.json").unlink()
 
     def manifest(self, version: str | None = None) -> Manifest:
         """The current version, or the one whose ID starts with `version`."""

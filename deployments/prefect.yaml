@@ -1,0 +1,29 @@
+# For teams with work pools. Copy this beside your tasteflow.toml, set the pool and the folder, and run
+#   prefect deploy --all
+# The workers need tasteflow installed. Each run reads the tasteflow.toml in its working folder.
+name: tasteflow
+pull:
+  - prefect.deployments.steps.set_working_directory:
+      directory: /srv/tasteflow
+
+definitions:
+  pool: &pool
+    name: tasteflow
+
+deployments:
+  - name: tasteflow
+    entrypoint: tasteflow.flows.retrain.retrain
+    work_pool: *pool
+    concurrency_limit: 1
+    schedules:
+      - cron: "0 3 * * *"
+        timezone: UTC
+  - name: tasteflow
+    entrypoint: tasteflow.flows.recommend.recommend
+    work_pool: *pool
+  - name: tasteflow
+    entrypoint: tasteflow.flows.compare.compare
+    work_pool: *pool
+  - name: tasteflow
+    entrypoint: tasteflow.flows.rollback.rollback
+    work_pool: *pool

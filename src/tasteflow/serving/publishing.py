@@ -1,0 +1,51 @@
+"""Keeping the published lists equal to the current version's."""
+
+from pathlib import Path
+from typing import Any
+
+from tasteflow.config import Config, PublishConfig
+from tasteflow.errors import retrying
+from tasteflow.passwords import is_postgres
+from tasteflow.serving.export import Export, ExportRequest
+from tasteflow.serving.filters import Filters
+from tasteflow.serving.tables import write_tables
+from tasteflow.serving.version import Version
+from tasteflow.store.versions import Store
+
+
+def reconcile(config: Config) -> dict[str, Any] | None:
+    """Write the lists afresh, whatever is there now: the filters' files, or the destination, may have changed."""
+    store, settings = Store(config.store), config.publish
+    if settings.to is None or store.current() is None:
+        return None
+    destination = settings.to
+
+    def write() -> dict[str, Any]:
+        # The pointer is read under the lock, so that the last to write has the last version.
+        with store.locked("publishing"):
+            version = Version.open(store)
+            tables = Export(version, _request(settings, config.n)).tables(config.workers)
+            if is_postgres(destination):
+                from tasteflow.postgres import replace_rows
+
+                rows, where = replace_rows(destination, settings.table, tables), f"{settings.table} at {destination}"
+            else:
+                rows, where = write_tables(Path(destination), tables), destination
+        return {"to": where, "rows": rows, "version": version.manifest.version}
+
+    return retrying(write, config.retries)
+
+
+def _request(settings: PublishConfig, n: int) -> ExportRequest:
+    return ExportRequest(
+        n=settings.n or n,
+        model=settings.model,
+        weights=settings.weights,
+        blend=settings.blend,
+        preferences=settings.preferences,
+        filters=Filters(settings.only_file, settings.never_file, settings.min_ratings, settings.where),
+        leave_out_pairs=settings.leave_out_pairs,
+        leave_out_users=settings.leave_out_users,
+        visitors=settings.visitors,
+        reasons=settings.reasons,
+    )

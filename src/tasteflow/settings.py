@@ -1,0 +1,71 @@
+"""Loading the config: tasteflow.toml, then TASTEFLOW_* variables, then flags."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from tasteflow.config import Config, explain
+from tasteflow.errors import InputError
+from tasteflow.passwords import is_url
+
+CONFIG_FILE = Path("tasteflow.toml")
+_ENVIRONMENT_PREFIX = "TASTEFLOW_"
+_PATH_SETTINGS = [
+    ("store",),
+    *(("data", key) for key in ("source", "items", "test")),
+    *(
+        ("publish", key)
+        for key in ("to", "preferences", "only_file", "never_file", "leave_out_pairs", "leave_out_users")
+    ),
+]
+
+
+def load_config(file: Path | str | None = None, overrides: Mapping[str, Any] | None = None) -> Config:
+    """`overrides` has the shape of the file; a None in it leaves that setting as it is."""
+    layers = _from_file(Path(file) if file else CONFIG_FILE if CONFIG_FILE.is_file() else None)
+    try:
+        return Config.model_validate(_merge(_merge(layers, _from_environment()), overrides or {}))
+    except ValidationError as error:
+        raise explain(error) from None
+
+
+def _from_file(path: Path | None) -> dict[str, Any]:
+    if path is None:
+        return {}
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read the config {path}: {getattr(error, 'strerror', error)}.") from None
+    # A scheduler may start the run in any folder, so a path in the file is relative to the file.
+    for *sections, key in _PATH_SETTINGS:
+        section = values.get(sections[0]) if sections else values
+        if isinstance(section, dict) and isinstance(section.get(key), str) and not is_url(section[key]):
+            section[key] = path.parent / Path(section[key]).expanduser()
+    return values
+
+
+def _from_environment() -> dict[str, Any]:
+    """TASTEFLOW_SPLIT__HOLDOUT sets `holdout` in [split]."""
+    values: dict[str, Any] = {}
+    for variable, text in os.environ.items():
+        if variable.startswith(_ENVIRONMENT_PREFIX) and text:
+            nested: Any = text
+            for key in reversed(variable.removeprefix(_ENVIRONMENT_PREFIX).lower().split("__")):
+                nested = {key: nested}
+            values = _merge(values, nested)
+    return values
+
+
+def _merge(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in top.items():
+        # Weights are one setting: a later layer's replace an earlier one's whole.
+        if isinstance(value, Mapping) and key != "weights" and isinstance(merged.get(key, {}), Mapping):
+            merged[key] = _merge(merged.get(key, {}), value)
+        elif value is not None:
+            merged[key] = value
+    return merged

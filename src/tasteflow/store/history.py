@@ -1,0 +1,63 @@
+"""What was decided about each version. The current one, the rollback target and the anchor all follow from it."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Literal
+
+Action = Literal["train", "hold", "promote", "rollback"]
+"""A run made it current; the gate held it back; or a person made it current, forwards or backwards."""
+
+
+@dataclass(frozen=True)
+class Event:
+    time: str
+    action: Action
+    version: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class History:
+    events: tuple[Event, ...]
+    """Oldest first."""
+
+    @property
+    def moves(self) -> list[Event]:
+        return [event for event in self.events if event.action != "hold"]
+
+    @property
+    def current(self) -> str | None:
+        return next((event.version for event in reversed(self.events) if event.action != "hold"), None)
+
+    @property
+    def rolled_back(self) -> set[str]:
+        """No run makes these current again. A person can."""
+        versions, before = set(), ""
+        for move in self.moves:
+            if move.action == "rollback":
+                versions.add(before)
+            versions.discard(move.version)
+            before = move.version
+        return versions
+
+    @property
+    def earlier(self) -> list[str]:
+        """Where successive rollbacks would go."""
+        barred = {self.current, *self.rolled_back}
+        served = [move.version for move in reversed(self.moves) if move.action != "rollback"]
+        return [version for version in dict.fromkeys(served) if version not in barred]
+
+    def anchor(self, days: float) -> str | None:
+        """A version to measure slow decay against. It is renewed after `days`, and by a promotion by hand."""
+        anchors: list[Event] = []
+        for move in self.moves:
+            due = anchors and datetime.fromisoformat(move.time) - datetime.fromisoformat(anchors[-1].time)
+            if move.action == "promote" or not anchors or (due and due >= timedelta(days=days)):
+                anchors.append(move)
+        rolled_back = self.rolled_back
+        return self.current if not anchors or anchors[-1].version in rolled_back else anchors[-1].version
+
+    def hold_reason(self, version: str) -> str | None:
+        """Why it is held back, if that is the last thing that happened to it."""
+        last = next((event for event in reversed(self.events) if event.version == version), None)
+        return last.reason if last and last.action == "hold" else None

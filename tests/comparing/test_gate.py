@@ -1,0 +1,146 @@
+"""Whole runs against a store that holds a good version."""
+
+import os
+import shutil
+import time
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pandas as pd
+import pytest
+from tests.support import ITEM, OVERALL, USER
+
+import tasteflow
+from tasteflow import Recommender, synthetic
+from tasteflow.store.history import Event, History
+from tasteflow.store.versions import Store
+
+RATINGS = [OVERALL, "review_aroma", "review_appearance", "review_palate", "review_taste"]
+MODELS = {"models": "mf,ease"}
+ALL = synthetic.generate(reviews=24_000, users=500, items=300, seed=2)
+BASE = ALL[:20_000]
+
+
+@pytest.fixture(scope="module")
+def good_store(train, tmp_path_factory):
+    store = tmp_path_factory.mktemp("good")
+    train(BASE, store, **MODELS)
+    return store
+
+
+@pytest.fixture
+def night(train, good_store):
+    shutil.copytree(good_store, ".tasteflow")
+    return lambda data, **settings: train(data, **MODELS | settings)
+
+
+def shuffled(frame, share=1.0):
+    frame, random = frame.copy(), np.random.default_rng(0)
+    rows = frame.index[random.random(len(frame)) < share]
+    frame.loc[rows, RATINGS] = frame.loc[random.permutation(rows), RATINGS].to_numpy()
+    return frame
+
+
+def with_bot(frame):
+    bot = pd.DataFrame({USER: "bot", ITEM: np.arange(1, 200_001), **dict.fromkeys(RATINGS, 3.0)})
+    return pd.concat([frame[[USER, ITEM, *RATINGS]], bot], ignore_index=True)
+
+
+def corrupt_night():
+    return pd.concat([BASE, ALL[20_000:22_000].assign(**dict.fromkeys(RATINGS, np.tile([1.0, 5.0, 2.0, 1.0], 500)))])
+
+
+FAULTS = {
+    "shuffled ratings": (lambda: shuffled(BASE), {}, "RMSE of mf"),
+    "cut to a third": (lambda: BASE[:6_600], {}, "ratings fell from 20,000 to 6,600"),
+    "changed scale": (lambda: BASE.assign(**{name: BASE[name] * 2 for name in RATINGS}), {}, "outside the old scale"),
+    "emptied aspect": (lambda: BASE.assign(review_aroma=np.nan), {}, "aroma column has gone empty"),
+    "corrupt new rows": (corrupt_night, {}, "2,000 added ratings"),
+    "crippled rater": (lambda: BASE, {"model": {"mf": {"epochs": 1}}}, "RMSE of mf"),
+    "crippled ranker": (lambda: BASE, {"model": {"ease": {"head": 3, "tail": 0}}}, "nDCG of ease"),
+    "overfitted, new seed": (lambda: BASE, {"seed": 7, "model": {"mf": {"l2": 0, "prior": 0, "epochs": 60}}}, "RMSE"),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_is_held_back(night, good_store, fault):
+    data, settings, cause = FAULTS[fault]
+    summary = night(data(), **settings)
+    assert not summary["promoted"]
+    assert cause in summary["gate"]["reason"]
+    assert Recommender.open().version == Store(good_store).current()
+
+
+def test_a_bot_cannot_hide_shuffled_ratings(train):
+    assert train(with_bot(BASE), models="bias")["promoted"]
+    assert "RMSE of bias" in train(with_bot(shuffled(BASE)), models="bias")["gate"]["reason"]
+
+
+def test_slow_decay_is_held_by_the_anchor(train):
+    reasons = []
+    for damping in (5, 30, 60, 110, 200, 400):
+        summary = train(BASE, models="bias", model={"bias": {"item_damping": damping / 3, "user_damping": 5}})
+        reasons.append(summary["gate"]["reason"])
+        if not summary["promoted"]:
+            break
+    assert "worse than in the anchor" in reasons[-1]
+
+
+def test_twenty_nights_of_growth_are_promoted_and_keep_their_lists(night):
+    decisions = [night(ALL[: 20_000 + 200 * day])["gate"] for day in range(1, 21)]
+    assert [decision["outcome"] for decision in decisions] == ["promoted"] * 20
+    assert max(decision["lists_changed"] for decision in decisions) < 0.25
+    assert len(Store(".tasteflow").version_ids()) == 11  # the last ten, and the anchor
+
+
+def test_a_repaired_file_is_promoted(train):
+    spoilt = BASE.assign(**{name: BASE[name].mask(BASE[ITEM] % 12 == 0, 1.0) for name in RATINGS})
+    train(spoilt, models="bias")
+    assert train(BASE, models="bias")["gate"]["outcome"] == "promoted"
+
+
+def test_a_hold_repeats_until_promoted_and_a_rollback_sticks(night, good_store):
+    good, bad = Store(good_store).current(), night(BASE[:6_600])["version"]
+    assert f"tasteflow promote {bad}" in night(BASE[:6_600])["gate"]["reason"]
+    following = Recommender.open()
+    assert len(Recommender.open(version=bad[:6]).recommend(BASE[USER][0])) == 10
+    assert not following.refresh()
+
+    tasteflow.promote(bad)
+    assert (following.refresh(), following.recommend(BASE[USER][0])["version"][0]) == (True, bad)
+    assert night(BASE[:6_600])["gate"]["outcome"] == "unchanged"
+    assert tasteflow.rollback()["version"] == good
+    assert "rolled back" in night(BASE[:6_600])["gate"]["reason"]
+    assert Store(".tasteflow").current() == good
+    actions = [event.action for event in Store(".tasteflow").history().events]
+    assert actions == ["train", "hold", "hold", "promote", "rollback", "hold"]
+    with pytest.raises(tasteflow.InputError, match="no version before"):
+        tasteflow.rollback()
+
+
+def test_old_data_raises_an_alarm_even_when_nothing_changed(night, train):
+    assert "days old" in night(BASE, gate={"max_age_days": 2})["gate"]["reason"]
+    BASE.drop(columns="review_time").to_csv("timeless.csv", index=False)
+    settings = {"store": "other", "models": "popular", "gate": {"max_age_days": 2}}
+    assert train("timeless.csv", **settings)["promoted"]
+    os.utime("timeless.csv", (time.time() - 3 * 86_400,) * 2)
+    assert "3.0 days old" in train("timeless.csv", **settings)["gate"]["reason"]
+
+
+def test_too_few_pairs_leave_the_data_checks_alone(train):
+    train(BASE[:300], models="bias")
+    assert "only the data checks apply" in train(BASE[:320], models="bias")["gate"]["reason"]
+
+
+def test_the_anchor_is_renewed_by_age_and_by_hand():
+    start = datetime(2030, 1, 1, tzinfo=UTC)
+
+    def anchor(*events):
+        made = [Event((start + timedelta(days=day)).isoformat(), action, name, "") for day, action, name in events]
+        return History(tuple(made)).anchor(30)
+
+    nights = [(0, "train", "a"), (29, "train", "b"), (31, "hold", "c")]
+    assert anchor(*nights) == "a"
+    assert anchor(*nights, (32, "train", "d"), (33, "train", "e")) == "d"
+    assert anchor(*nights[:2], (29, "promote", "c")) == "c"
+    assert anchor(*nights[:2], (29, "promote", "c"), (29, "rollback", "b")) == "b"

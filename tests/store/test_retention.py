@@ -1,0 +1,28 @@
+from pathlib import Path
+
+from tests.support import computed
+
+import tasteflow
+from tasteflow.store.retention import collect_garbage
+from tasteflow.store.versions import Store
+
+
+def test_gc_keeps_what_is_needed_and_nothing_else(train, reviews):
+    anchor, old, target, current = (train(reviews[: 5_700 + 100 * day], models="bias")["version"] for day in range(4))
+    store, opened = Store(".tasteflow"), tasteflow.Recommender.open(version=old)
+    for name in ("scratch/tasteflow-killed", "scratch/mine", "artifacts/mine"):
+        (store.root / name).mkdir()
+
+    with store.locked("running", shared=True):
+        assert collect_garbage(store, 0, 30) is None
+    removed = collect_garbage(store, 0, 30)
+    assert removed.versions == [old]
+    assert removed.bytes > 0
+    assert set(store.version_ids()) == {anchor, target, current}
+    needed = {name for manifest in store.manifests() for name in manifest.artifacts.values()}
+    assert {path.name for path in store.artifacts.iterdir()} == needed | {"mine"}
+    assert list(store.scratch.iterdir()) == [Path(store.scratch / "mine")]
+
+    assert len(opened.recommend("generated-3")) == 10
+    assert computed(train(reviews, models="bias")) == set()
+    assert tasteflow.rollback()["version"] == target
