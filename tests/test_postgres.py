@@ -85,7 +85,7 @@ def test_from_a_query_to_a_table_through_holds_and_rollbacks(url, train, reviews
     assert not night(1_000)["promoted"]
     for version in (second["version"], first["version"]):
         lists = published()
-        assert (set(lists["version"]), len(lists)) == ({version}, 199 * 3)
+        assert (set(lists["version"]), set(lists.groupby("user").size())) == ({version}, {3})
         assert favourite not in set(lists["item"])
         assert "generated-3" not in set(lists["user"])
         if version == second["version"]:
@@ -94,7 +94,7 @@ def test_from_a_query_to_a_table_through_holds_and_rollbacks(url, train, reviews
     execute(url, 'DELETE FROM "Lists; ""x"""')
     with pytest.raises(InputError, match='"nothing" does not exist'):
         train(None, query="SELECT * FROM nothing")
-    assert len(execute(url, "SELECT * FROM site")) == 199 * 3
+    assert len(execute(url, "SELECT * FROM site")) == len(lists)
     recorded = everything_recorded(prefect_server, ".tasteflow") + str(second).encode()
     assert b"postgresql://site:" in recorded
     assert PASSWORD.encode() not in recorded

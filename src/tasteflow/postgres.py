@@ -38,7 +38,7 @@ def _transaction(url: str) -> Iterator[Any]:
     if state:
         transient = state.startswith(_TRANSIENT_STATES)
     else:
-        transient = connected or not any(words in message for words in _REFUSALS)
+        transient = "ERROR:" not in message if connected else not any(words in message for words in _REFUSALS)
     # Raised out here, so that the driver's own error, which may quote the password, is not chained to it.
     raise (TransientError if transient else InputError)(f"PostgreSQL at {url}: {message}")
 

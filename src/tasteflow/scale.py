@@ -24,6 +24,10 @@ class Scale:
         """One model point, in the user's units. Ratings that are all alike have no range to map."""
         return (self.high - self.low) / (HIGHEST - LOWEST) or 1.0
 
+    def widened(self) -> "Scale":
+        """What a new rating may be. In little data, the scale's last half step may not have been used yet."""
+        return Scale(self.low - 0.6 * self.unit, self.high + 0.6 * self.unit)
+
     def to_model(self, rating: _Value) -> _Value:
         return (rating - self.low) / self.unit + LOWEST
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from tasteflow.tasks.fit.data import FitData
 
-from tasteflow.arrays import Arrays, Floats, Ints, frozen
+from tasteflow.arrays import Arrays, Floats, Ints, Mask, frozen
 from tasteflow.histories import Histories
 from tasteflow.jit import fixed, kernel
 from tasteflow.models.baselines import BiasSettings, PopularSettings
@@ -77,15 +77,21 @@ def fit_biases(histories: Histories, item_counts: Ints, settings: BiasSettings |
         fitted = (counts * trust).sum(axis=0) + (user_counts * user_trust).sum(axis=0)
         noise = np.maximum(squares / np.maximum(n_ratings - fitted, 1), _LEAST_VARIANCE)
         if settings.user_damping is None:
-            user_damping = _damping(users, user_counts * user_trust, noise)
+            user_damping = _damping(users, user_counts, user_trust, noise)
         if settings.item_damping is None:
-            item_damping = _damping(items, counts * trust, noise)
+            item_damping = _damping(items, counts, trust, noise)
     return Biases(mean, users, items, user_damping, item_damping, noise)
 
 
-def _damping(biases: Floats, determined: Floats, noise: Floats) -> Floats:
-    """MacKay's update. `determined` is the share of each bias that its ratings decide."""
-    variance = np.einsum("ic,ic->c", biases, biases) / determined.sum(axis=0)
+def informative(counts: Ints) -> Mask:
+    """Who says how much users or items differ. One rating says little, and a bot can invent any number of those."""
+    return counts >= (2 if np.count_nonzero(counts >= 2) >= 20 else 0)
+
+
+def _damping(biases: Floats, counts: Ints, trust: Floats, noise: Floats) -> Floats:
+    """MacKay's update. counts × trust is the share of each bias that its ratings decide."""
+    heard = informative(counts)
+    variance = np.einsum("ic,ic->c", biases * heard, biases) / (counts * trust * heard).sum(axis=0)
     damping: Floats = np.clip(noise / np.maximum(variance, _LEAST_VARIANCE), *_DAMPING_RANGE)
     return damping
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 from tasteflow.tasks.cluster import Team
-from tasteflow.tasks.fit.baselines import fit_biases
+from tasteflow.tasks.fit.baselines import fit_biases, informative
 from tasteflow.tasks.fit.data import FitData, noise_for, scramble
 from tasteflow.tasks.fit.gibbs import draw_items, draw_users
 
@@ -48,17 +48,15 @@ class _Regression:
 
     def __init__(self, features: Floats, n_values: int) -> None:
         self.features = features
-        self.gram = (features.T @ features).astype(float)
-        self._covariance = np.linalg.inv(self.gram + _FEATURE_PENALTY * np.eye(len(self.gram)))
-        self.weights: Floats = np.zeros((len(self.gram), n_values), np.float32)
+        gram = (features.T @ features).astype(float)
+        self._covariance = np.linalg.inv(gram + _FEATURE_PENALTY * np.eye(len(gram)))
+        self._root = np.linalg.cholesky(self._covariance)
+        self.weights: Floats = np.zeros((len(gram), n_values), np.float32)
 
-    def draw(self, cross: Floats, squares: Floats, precision: Floats, random: np.random.Generator) -> Floats:
-        """From features' × values and values' × values. Returns the same of the residuals."""
+    def draw(self, cross: Floats, precision: Floats, random: np.random.Generator) -> None:
+        """`cross` is features' × values; `precision` is that of the values about their prior mean."""
         noise = random.standard_normal(cross.shape) @ np.linalg.cholesky(np.linalg.inv(precision)).T
-        weights = self._covariance @ cross + np.linalg.cholesky(self._covariance) @ noise
-        self.weights = weights.astype(np.float32)
-        residuals: Floats = squares - weights.T @ cross - cross.T @ weights + weights.T @ self.gram @ weights
-        return residuals
+        self.weights = (self._covariance @ cross + self._root @ noise).astype(np.float32)
 
 
 class Chain:
@@ -97,6 +95,7 @@ class Chain:
         self._user_prior = np.diag([*np.ones(k), *biases.user_damping]).astype(np.float32)
         self._item_prior = np.full((n_axes, width), _START_SIZE**-2, np.float32)
         self._item_prior[:, k] = biases.item_damping
+        self._heard = informative(data.item_counts).astype(np.float32)
         self._axis_precision, self._user_precision = np.ones(n_axes, np.float32), np.ones(n_users, np.float32)
         self._squares = np.zeros((n_users, n_axes), np.float32)
         self.means: Arrays = {
@@ -109,8 +108,8 @@ class Chain:
         self._number, self._share = number, np.float32(share)
         random, n_ratings = self._random, len(self._users.items)
 
-        cross, squares = _summed(team.map(self._draw_users, self._user_blocks))
-        scatter = self._user_means.draw(cross, squares, self._user_prior, random)
+        cross, scatter = _summed(team.map(self._draw_users, self._user_blocks))
+        self._user_means.draw(cross, self._user_prior, random)
         size, n_axes = len(scatter), len(self._axis_precision)
         guess = np.diag([1.0] * (size - n_axes) + [0.1] * n_axes)
         self._user_prior = np.linalg.inv((scatter + size * guess) / (len(self._users) + size)).astype(np.float32)
@@ -123,11 +122,9 @@ class Chain:
         errors = self._user_precision @ self._squares + LEAST_NOISE * n_ratings
         self._axis_precision = (random.gamma(1 + n_ratings / 2, size=n_axes) / (1 + errors / 2)).astype(np.float32)
 
-        cross, squares = _summed(team.map(self._draw_items, self._item_blocks))
-        scatter = self._item_means.draw(cross, np.diag(squares), np.diag(self._item_prior.ravel()), random)
-        precision = random.gamma(1 + self._data.n_items / 2, size=len(scatter)) / (
-            1e-3 + scatter.diagonal().clip(0) / 2
-        )
+        cross, scatter = _summed(team.map(self._draw_items, self._item_blocks))
+        self._item_means.draw(cross, np.diag(self._item_prior.ravel()), random)
+        precision = random.gamma(1 + self._heard.sum() / 2, size=len(scatter)) / (1e-3 + scatter / 2)
         self._item_prior = precision.reshape(self._item_prior.shape).astype(np.float32)
 
         drawn = {
@@ -142,27 +139,31 @@ class Chain:
 
     def _draw_users(self, block: slice) -> tuple[Floats, Floats]:
         users, features = self._users, self._user_means.features[block]
+        prior = features @ self._user_means.weights
         draw_users(
             users.starts[block.start : block.stop + 1], users.items, users.ratings,
             self._user_rows[block], self._user_biases[block], self._item_rows,
-            self._axis_precision, self._user_precision[block], features @ self._user_means.weights, self._user_prior,
+            self._axis_precision, self._user_precision[block], prior, self._user_prior,
             self._normals, self._normal_starts(self._data.user_hashes[block], 0), self._squares[block], *self._shape,
         )  # fmt: skip
         states = np.hstack([self._user_rows[block, :-1], self._user_biases[block]])
         self.means["users"][block] += self._share * states
-        return (features.T @ states).astype(float), (states.T @ states).astype(float)
+        away = states - prior
+        return (features.T @ states).astype(float), (away.T @ away).astype(float)
 
     def _draw_items(self, block: slice) -> tuple[Floats, Floats]:
         (starts, raters, ratings), rows = self._by_item, self._item_rows[block]
         features = self._item_means.features[block]
+        prior = features @ self._item_means.weights
         draw_items(
             starts[block.start : block.stop + 1], raters, ratings, self._user_rows, self._user_biases, rows,
-            self._axis_precision, self._user_precision, (features @ self._item_means.weights).reshape(rows.shape),
+            self._axis_precision, self._user_precision, prior.reshape(rows.shape),
             self._item_prior, self._normals, self._normal_starts(self._data.item_hashes[block], 1), *self._shape,
         )  # fmt: skip
         self.means["items"][block] += self._share * rows
         values = rows.reshape(len(rows), -1)
-        return (features.T @ values).astype(float), np.einsum("iv,iv->v", values, values).astype(float)
+        prior -= values
+        return (features.T @ values).astype(float), (self._heard[block] @ np.square(prior, out=prior)).astype(float)
 
     def _normal_starts(self, hashes: Ints, side: int) -> Ints:
         salt = np.uint64(self._data.seed << 32 | 2 * self._number + side)

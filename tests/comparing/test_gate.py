@@ -17,7 +17,7 @@ from tasteflow.store.versions import Store
 
 RATINGS = [OVERALL, "review_aroma", "review_appearance", "review_palate", "review_taste"]
 MODELS = {"models": "mf,ease"}
-ALL = synthetic.generate(reviews=24_000, users=500, items=300, seed=2)
+ALL = synthetic.generate(reviews=24_000, users=400, items=500, seed=2)
 BASE = ALL[:20_000]
 
 
@@ -57,7 +57,7 @@ FAULTS = {
     "emptied aspect": (lambda: BASE.assign(review_aroma=np.nan), {}, "aroma column has gone empty"),
     "corrupt new rows": (corrupt_night, {}, "2,000 added ratings"),
     "crippled rater": (lambda: BASE, {"model": {"mf": {"epochs": 1}}}, "RMSE of mf"),
-    "crippled ranker": (lambda: BASE, {"model": {"ease": {"head": 3, "tail": 0}}}, "nDCG of ease"),
+    "crippled ranker": (lambda: BASE, {"model": {"ease": {"discount": 3}}}, "nDCG of ease"),
     "overfitted, new seed": (lambda: BASE, {"seed": 7, "model": {"mf": {"l2": 0, "prior": 0, "epochs": 60}}}, "RMSE"),
 }
 
@@ -78,8 +78,8 @@ def test_a_bot_cannot_hide_shuffled_ratings(train):
 
 def test_slow_decay_is_held_by_the_anchor(train):
     reasons = []
-    for damping in (5, 30, 60, 110, 200, 400):
-        summary = train(BASE, models="bias", model={"bias": {"item_damping": damping / 3, "user_damping": 5}})
+    for damping in range(5, 100, 6):
+        summary = train(BASE, models="bias", model={"bias": {"item_damping": damping, "user_damping": 5}})
         reasons.append(summary["gate"]["reason"])
         if not summary["promoted"]:
             break

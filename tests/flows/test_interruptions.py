@@ -71,7 +71,7 @@ def watched(site):
                 recommender = Recommender.open(store)
                 pd.testing.assert_frame_equal(recommender.recommend("generated-3"), answers[recommender.version])
                 with lists.open("rb") as file:
-                    checks.append(len(pd.read_parquet(file)) == 2_000)
+                    checks.append(pd.read_parquet(file).groupby("user").size().eq(10).all())
             except Exception as error:
                 checks.append(error)
 
@@ -113,7 +113,8 @@ def test_sigkill(train, site, watched, prefect_server, point):
 def test_ctrl_c_and_a_full_disk(train, site, watched, prefect_server, how, status, message):
     process = start(prefect_server, how, site[2] // 2)
     _, errors = process.communicate()
-    assert (process.returncode, "Traceback" in errors) == (status, False)
+    assert process.returncode == status
+    assert "Traceback" not in errors, errors[-1500:]
     assert message in errors.splitlines()[-1]
     assert Recommender.open().version == next(iter(site[1]))
     assert_resumes(train, site, errors)

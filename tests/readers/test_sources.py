@@ -14,7 +14,7 @@ CSV = "user,item,rating\na,1,4\nb,1,2\nb,2,5\n"
 
 def test_a_folder_and_a_pattern_read_like_one_file(train):
     Path("parts/2024").mkdir(parents=True)
-    write("parts/2024/a.csv", "user,item,rating\na,1,1\nb,1,2\n")
+    write("parts/2024/a.csv", "user,item,rating\na,1,3\nb,1,2\n")
     write("parts/b.csv", "rating,user,item\n4,a,1\nbad,c,1\n5,b,2\n")
     write("parts/_SUCCESS", "")
     whole = train(write("whole.csv", CSV), models="popular")

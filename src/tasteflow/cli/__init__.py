@@ -39,6 +39,7 @@ def _app() -> App:
         version=lambda: version("tasteflow"),
         version_flags=["--version"],
         default_parameter=Parameter(negative=()),
+        suppress_keyboard_interrupt=False,
         result_action="return_value",
     )
     for order, command in enumerate(_COMMANDS):

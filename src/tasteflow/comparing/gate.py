@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from tasteflow.arrays import find_sorted
-from tasteflow.comparing.versions import MapBlocks, Rematch, lists_changed
+from tasteflow.comparing.versions import MOST_ROWS_PER_USER, MapBlocks, Rematch, lists_changed, row_weights
 from tasteflow.config import GateConfig
 from tasteflow.histories import Pairs
 from tasteflow.models.base import mixed
@@ -19,8 +19,6 @@ from tasteflow.store.history import History
 from tasteflow.store.manifest import Manifest
 from tasteflow.store.versions import Store
 
-_MOST_ROWS_PER_USER = 200
-"""So that one bot can neither hide a fault nor cause a hold."""
 _LEAST_PAIRS = 100
 _LEAST_ADDED_ROWS = 1_000
 _EMPTY = 0.1
@@ -91,14 +89,16 @@ def _data_findings(before: Version, after: Version, rules: GateConfig) -> Iterat
     for count in ("ratings", "users"):
         if new.data[count] < (1 - rules.most_shrinkage) * old.data[count]:
             yield f"the {count} fell from {old.data[count]:,} to {new.data[count]:,}"
-    columns = ["overall", *new.aspects]
+    columns, weights = ["overall", *new.aspects], row_weights(after.rated)
+    if (left := weights.sum() / row_weights(before.rated).sum()) < 1 - rules.most_shrinkage:
+        yield f"the ratings fell by {1 - left:.0%}, counting at most {MOST_ROWS_PER_USER} from each user"
     for column, name in enumerate(["overall", *old.aspects]):
         if new.data["filled"].get(name, 0) < _EMPTY * old.data["filled"][name]:
             yield f"the {name} column has gone empty"
         elif name in columns:
             ratings = new.scales[columns.index(name)].to_user(after.rated.ratings[:, columns.index(name)])
             scale, slack = old.scales[column], 1e-4 * old.scales[column].unit
-            outside = np.mean((ratings < scale.low - slack) | (ratings > scale.high + slack))
+            outside = np.average((ratings < scale.low - slack) | (ratings > scale.high + slack), weights=weights)
             if outside > rules.most_off_scale:
                 yield f"{outside:.0%} of the {name} ratings are outside the old scale, {scale.low:g} to {scale.high:g}"
 
@@ -117,7 +117,7 @@ def _added_rows(before: Version, after: Version, rematch: Rematch, rules: GateCo
     predicted = before.rater(rater).predict(before.histories.take(before.users.exact(after.users.texts)), pairs)
     given = mixed(added.ratings, old.target) if old.weights else added.ratings[:, 0]
     errors = old.scales[0].report(mixed(predicted, old.target)) - new.scales[0].report(given)
-    weights = np.minimum(1, _MOST_ROWS_PER_USER / added.lengths[added.rows])
+    weights = row_weights(added)
     rmse = np.sqrt(np.average(errors**2, weights=weights))
     if weights.sum() >= _LEAST_ADDED_ROWS and rmse > rules.added_rows_factor * usual:
         yield (
@@ -140,7 +140,7 @@ def _losses(
     listers = [name for name, entry in old.models.items() if not entry.rates or name == old.champions["ranker"]]
     for name, (before, after) in rematch.results(map_blocks, listers).items():
         for metric, title, margin in (("rmse", "RMSE", rmse_margin), ("ndcg", "nDCG", ndcg_margin)):
-            change = difference(metric, after, before, _MOST_ROWS_PER_USER)
+            change = difference(metric, after, before, MOST_ROWS_PER_USER)
             if change and change.verdict == "worse" and change.loss > margin:
                 yield (
                     f"the {title} of {name} is {change.loss:.1%} worse than in {rival} "

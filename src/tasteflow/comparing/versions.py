@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tasteflow.arrays import Arrays, Ints, Mask, find_sorted
+from tasteflow.arrays import Arrays, Floats, Ints, Mask, find_sorted
 from tasteflow.evaluation import Exam, Sitting, joined, measure
 from tasteflow.histories import Histories, pair_keys
 from tasteflow.metrics import HeldOut, overlap
@@ -24,6 +24,13 @@ MapBlocks = Callable[[Callable[[Sitting, slice], Arrays], Sitting, Sequence[slic
 _REPAIR_SHARE = 0.2
 """With fewer of the stored ratings changed, the changes are taken for corrections and left out."""
 
+MOST_ROWS_PER_USER = 200
+"""So that one bot can neither hide a fault nor cause a hold."""
+
+
+def row_weights(histories: Histories) -> Floats:
+    return np.repeat(np.minimum(1, MOST_ROWS_PER_USER / np.maximum(histories.lengths, 1)), histories.lengths)
+
 
 class Rematch:
     """The older version's held-out ratings, less any that the newer one trained on, under its weights."""
@@ -40,7 +47,7 @@ class Rematch:
         keys = self._keys_in_new(holdout)
         fair = (keys >= 0) & ~find_sorted(self.new.histories.pairs.keys, keys)[1]
         changed = self._changed()
-        if changed.mean() < _REPAIR_SHARE:
+        if np.average(changed, weights=row_weights(self.old.rated)) < _REPAIR_SHARE:
             fair &= ~np.isin(keys, self.stored_keys[changed])
         self._held, self._keys = holdout.where(fair), keys[fair]
         self.pairs = len(self._keys)

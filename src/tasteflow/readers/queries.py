@@ -22,6 +22,7 @@ from tasteflow.readers.rejects import find_rejects
 from tasteflow.readers.reviews import read_reviews
 from tasteflow.readers.roles import Headers, like_trained
 from tasteflow.readers.table import Table, TableSource, load_table
+from tasteflow.scale import Scale
 
 Trained = Mapping[str, Any]
 """What ingesting a version's ratings reported."""
@@ -92,7 +93,8 @@ def read_preferences(source: TableSource, trained: Trained) -> dict[str, dict[st
 
 def read_ratings(source: TableSource, trained: Trained) -> tuple[list[str], list[str], Floats]:
     """Users, items, and ratings in the version's columns, with NaN for one not given."""
-    scale = min(each["low"] for each in trained["scales"]), max(each["high"] for each in trained["scales"])
+    scales = [Scale(**each).widened() for each in trained["scales"]]
+    scale = min(each.low for each in scales), max(each.high for each in scales)
     with _opened(source) as (database, table):
         reviews = read_reviews(database, table, ColumnConfig().model_copy(update={"scale": scale}), trained)
         for reject in find_rejects(database, table):

@@ -66,7 +66,9 @@ def _for_models(version: Version, given: Floats) -> Floats:
     """On the 1 to 5 scale, with the blanks filled as they are in training."""
     ratings = np.empty(given.shape)
     for column, scale in enumerate(version.manifest.scales):
-        for rating in given[(given[:, column] < scale.low) | (given[:, column] > scale.high), column]:
+        for rating in given[
+            (given[:, column] < scale.widened().low) | (given[:, column] > scale.widened().high), column
+        ]:
             raise InputError(f"The rating {rating:g} is outside this version's scale, {scale.low:g} to {scale.high:g}.")
         ratings[:, column] = scale.to_model(given[:, column])
     if np.isnan(ratings).all(axis=1).any():

@@ -140,7 +140,11 @@ def create(path: Path, scratch: Path, build: Callable[[Path], Facts]) -> Artifac
 def save_arrays(folder: Path, arrays: Arrays) -> None:
     folder.mkdir(exist_ok=True)
     for name, array in arrays.items():
-        np.save(folder / f"{name}.npy", np.ascontiguousarray(array), allow_pickle=False)
+        # Not np.save, which leaves a short file and no error if the disk fills on its last write.
+        whole = np.ascontiguousarray(array)
+        with (folder / f"{name}.npy").open("wb") as file:
+            np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(whole))
+            file.write(whole.reshape(-1).view(np.uint8).data)
 
 
 def save_json(path: Path, value: Any) -> None:
