@@ -31,3 +31,8 @@ def connect(scratch: Path, threads: int | None = None) -> "DuckDBPyConnection":
 def create(database: "DuckDBPyConnection", table: str, name: str, **parameters: Any) -> None:
     """Store the relation of the file `name` as `table`."""
     database.execute(f"CREATE OR REPLACE TABLE {table} AS {text(name)}", parameters)
+
+
+def number(value: float) -> str:
+    """As a literal, exactly."""
+    return f"'{float(value)!r}'::DOUBLE"

@@ -1,14 +1,6 @@
--- One row for each filled cell of `sheet`, which has a row for each user and a column for each item.
--- Those columns are named cell_1, cell_2 and so on, by their place in $headers.
-WITH cells AS (
-    UNPIVOT sheet ON COLUMNS('^cell_') INTO NAME source_column VALUE rating
+-- One row for each filled cell of `sheet`, whose rows each have a key and a list of cells. Cells count from 1.
+WITH unnested AS (
+    SELECT record, generate_subscripts(cells, 1) AS cell, key, unnest(cells) AS rating FROM sheet
 )
 
-SELECT
-    record,
-    source_column[6:]::INTEGER AS cell,
-    user_id,
-    $headers[source_column[6:]::INTEGER] AS item_id,
-    rating
-FROM cells
-WHERE as_rating(rating) IS NOT NULL
+SELECT * FROM unnested WHERE rating <> '' AND NOT is_blank(rating)

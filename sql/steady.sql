@@ -1,10 +1,11 @@
--- One row. For each column of `described` but item_id: among the items with several rows, the share
--- that keep one value throughout. NULL if no item has several.
-WITH by_item AS (
-    SELECT min(COLUMNS('^a')) IS NOT DISTINCT FROM max(COLUMNS('^a'))
-    FROM described
-    GROUP BY item_id
-    HAVING count(*) > 1
+-- One row: among the keys of `keyed` that have several values, the share that keep to one; and their number.
+-- One key in $every is looked at, picked by hash, so that the rows' order plays no part.
+WITH by_key AS (
+    SELECT min(value) = max(value) AS steady
+    FROM keyed
+    WHERE hash(key) % $every = 0
+    GROUP BY key
+    HAVING count(value) > 1
 )
 
-SELECT avg(COLUMNS(*)::INTEGER) FROM by_item
+SELECT avg(steady::INTEGER), count(*) FROM by_key

@@ -1,11 +1,10 @@
--- One row for each distinct text in each column of `candidates`, with its reading and its count.
+-- One row for each distinct reading of `cells`, with its count. Blanks have none; text that is no number is NaN.
 WITH counted AS (
-    SELECT source_column, cell, count(*) AS count
-    FROM (UNPIVOT candidates ON COLUMNS(*) INTO NAME source_column VALUE cell)
-    GROUP BY source_column, cell
+    SELECT cell, count(*) AS count FROM cells GROUP BY cell
 )
 
-SELECT source_column, as_rating(cell) AS rating, count
+SELECT as_rating(cell) AS rating, sum(count)::BIGINT AS count
 FROM counted
-WHERE as_rating(cell) IS NOT NULL
-ORDER BY source_column, rating
+WHERE rating IS NOT NULL
+GROUP BY rating
+ORDER BY rating

@@ -43,8 +43,8 @@ def dense_ratings(
 ) -> tuple[Histories, Floats]:
     """The given rating columns of `ratings`, by the dense IDs of `users` and `items`; and their times."""
     scaled = [
-        f"({'NULL' if column is None else f'rating_{column}'} - '{scale.low!r}'::DOUBLE) "
-        f"/ '{scale.unit!r}'::DOUBLE + {LOWEST} AS rating_{index}"
+        f"({'NULL' if column is None else f'rating_{column}'} - {sql.number(scale.low)}) "
+        f"/ {sql.number(scale.unit)} + {LOWEST} AS rating_{index}"
         for index, (column, scale) in enumerate(zip(columns, scales, strict=True))
     ]
     database.execute(f"CREATE VIEW scaled AS SELECT user_id, item_id, time, {', '.join(scaled)} FROM ratings")

@@ -15,10 +15,11 @@ from tasteflow.store.manifest import Manifest
 _COUNTS = ("rows", "rejected", "duplicates", "ratings")
 
 
-def data_summary(ingested: Artifact, test: Artifact | None, prepared: Prepared) -> dict[str, Any]:
+def data_summary(ingested: Artifact, test: Artifact | None, catalogue: Artifact, prepared: Prepared) -> dict[str, Any]:
     lengths = np.diff(prepared.rows.open().array("all/starts"))
     return {
         **ingested.facts,
+        "notes": ingested.facts["notes"] + catalogue.facts["notes"],
         "users": prepared.rows.facts["users"],
         "items": prepared.rows.facts["items"],
         "digest": prepared.rows.digest,

@@ -25,7 +25,7 @@ def describe_version(
     models: Mapping[str, Trained],
 ) -> Candidate:
     """The ID comes from the cleaned rows, the settings and the code; not from the file's bytes or path."""
-    names = run.artifacts["catalogue"]
+    names = run.artifacts["catalogue"].part("content")
     # These stages' keys cover their code and settings. Those upstream also cover the file's bytes.
     keys = {label: artifact.root.name for label, artifact in run.artifacts.items() if ":" in label}
     keys.pop("ingest:test", None)

@@ -14,6 +14,7 @@ from tasteflow.tasks.fit.data import FitData, scramble
 from tasteflow.tasks.fit.dispatch import fit_arrays
 
 from tasteflow.histories import Histories, Pairs
+from tasteflow.models.base import all_scores as score_all  # noqa: F401
 from tasteflow.models.families import FAMILIES, Entry
 from tasteflow.ranking import by_popularity, rank
 from tasteflow.scale import Scale
@@ -56,13 +57,6 @@ def all_pairs(users, n_items):
 def predict_all(model, users):
     """Users × items × columns."""
     return model.predict(users, all_pairs(users, model.n_items)).reshape(len(users), model.n_items, -1)
-
-
-def score_all(scorer, users, n_items):
-    scores = np.full((len(users), n_items), np.nan)
-    for tile in scorer.tiles(users, np.full(len(users), -np.inf, np.float32)):
-        scores[tile.rows[:, None], tile.items] = tile.scores
-    return scores
 
 
 def top(model, data, n=10, target=None, users=None):

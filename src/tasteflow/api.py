@@ -15,6 +15,8 @@ from tasteflow.readers.table import TableSource
 from tasteflow.settings import load_config
 from tasteflow.store.versions import DEFAULT_STORE, Store
 
+_SMALL_FILE = 1 << 20
+
 
 def train(
     source: "TableSource | None" = None,
@@ -97,5 +99,19 @@ def _resolve(stack: ExitStack, config: str | Path | None, settings: dict[str, An
     for file in filter(None, (resolved.data.require_source(), resolved.data.items, resolved.data.test)):
         if not is_url(file):
             local_files(file)
+    _refuse_if_unreadable(resolved)
     Store(resolved.store).create()
     return resolved
+
+
+def _refuse_if_unreadable(config: Config) -> None:
+    """A small file is tried at once, so that a wrong one is refused before a server starts or a store is made."""
+    location = config.data.require_source()
+    files = [] if is_url(location) else local_files(location)
+    if files and sum(file.stat().st_size for file in files) < _SMALL_FILE:
+        from tasteflow import sql
+        from tasteflow.readers.loading import load_tables
+
+        with TemporaryDirectory() as scratch, sql.connect(Path(scratch)) as database:
+            table = load_tables(database, files, Path(scratch), sheet=config.data.sheet)
+            table.require_rows(database)

@@ -47,6 +47,7 @@ def _location(value: Any, about: ValidationInfo) -> Any:
 
 _Location = Annotated[str, BeforeValidator(_location)]
 _Weights = Annotated[dict[str, float] | None, BeforeValidator(_weights)]
+_Markers = list[float | Literal[""]]
 _Margin = Annotated[float, Field(ge=0)]
 _Names = Annotated[list[str], BeforeValidator(_split_commas)]
 _Path = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
@@ -89,6 +90,16 @@ class ColumnConfig(Section):
     """A row for each review, or a row for each user and a column for each item."""
     scale: Annotated[tuple[float, float], BeforeValidator(_split_commas)] | None = None
     """The lowest and highest rating. Rows outside them are rejected."""
+    missing: Annotated[_Markers | dict[str, _Markers] | None, BeforeValidator(_split_commas)] = None
+    """Numbers that mean "unrated", for all the rating columns or by column. "" adds a blank."""
+    ignore_cols: _Names = []
+    """Columns that are neither aspects nor, in a wide sheet, items."""
+    date_order: Literal["dmy", "mdy"] | None = None
+    """For dates like 01/02/2024."""
+    sheet: str | None = None
+    """Of a workbook."""
+    max_rejected: float = Field(0.05, ge=0, le=1)
+    """The share of rows that may be unusable before the run fails."""
 
     @model_validator(mode="after")
     def _scale_ascends(self) -> Self:
@@ -104,6 +115,9 @@ class DataConfig(ColumnConfig):
     """For a PostgreSQL source, the SELECT that gives them."""
     items: _Location | None = None
     """A file with a row for each item: its name, and attributes to filter by."""
+    items_key_col: str | None = None
+    """In that file, the column of IDs."""
+    items_name_col: str | None = None
     items_query: str | None = None
     """For PostgreSQL, the SELECT that gives the items."""
     test: _Location | None = None

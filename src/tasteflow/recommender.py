@@ -8,12 +8,11 @@ import pandas as pd
 from tasteflow.arrays import Floats
 from tasteflow.readers.table import TableSource
 from tasteflow.serving.audience import NewRatings, RatingsSource
-from tasteflow.serving.export import Export, ExportRequest
+from tasteflow.serving.export import ExportRequest, TableKind, export_to
 from tasteflow.serving.filters import Conditions, Filters, IdSource, listed_ids
 from tasteflow.serving.query import Query
 from tasteflow.serving.ratings import predict
 from tasteflow.serving.similar import similar
-from tasteflow.serving.tables import write_tables
 from tasteflow.serving.version import Version
 from tasteflow.store.versions import DEFAULT_STORE, Store
 from tasteflow.weights import Blend, Weights
@@ -120,6 +119,8 @@ class Recommender:
         model: str | None = None,
         *,
         blend: Blend | None = None,
+        table: TableKind = "lists",
+        wide: bool = False,
         preferences: "TableSource | None" = None,
         only: "IdSource | None" = None,
         never: "IdSource | None" = None,
@@ -133,10 +134,11 @@ class Recommender:
         """Write every user's list to a .parquet, .csv or .csv.gz file. Returns the number of rows.
 
         `preferences` has a row for a user and a column for each aspect's weight. `visitors` is the
-        user ID to add the fallback list under.
+        user ID to add the fallback list under. `table` may instead ask for the item × item "similarities"
+        or the user × item "scores", which can be `wide`.
         """
         filters = Filters(only, never, min_ratings, where)
         request = ExportRequest(
             n, model, weights, blend, preferences, filters, leave_out_pairs, leave_out_users, visitors, reasons
         )
-        return write_tables(Path(path), Export(self._version, request).tables())
+        return export_to(Path(path), self._version, request, table, wide)[1]

@@ -1,10 +1,12 @@
 import csv
+import html
 from pathlib import Path
 
 import pytest
 from tests.support import run_command, write
 
 from tasteflow import Recommender
+from tasteflow.text import markdown_safe
 
 
 def test_train_prints_counts_and_the_comparison(cli, reviews):
@@ -89,3 +91,42 @@ def test_reading_commands_load_neither_prefect_nor_dask(trained, command):
     assert result.returncode == 0
     assert "numpy" in imported
     assert not imported & {"prefect", "dask", "distributed"}
+
+
+def test_init_writes_a_config_that_trains_the_same(cli):
+    write("my ratings.csv", 'who;"the ""thing""";stars;food\na;1;4;3\na;2;bad;1\nb;1;0;2\nb;2;5;5\n')
+    flags = ["--user-col", "who", "--item-col", 'the "thing"']
+    result = cli("init", "my ratings.csv", *flags)
+    assert all(
+        part in result.out for part in ("rating = stars", "Aspects: food", "0 is read as unrated", "not a number")
+    )
+    assert "would be lost" in cli("init", "my ratings.csv").err
+    from_config = cli("train", "--models", "bias", "--json").json
+    Path("tasteflow.toml").unlink()
+    assert (
+        cli("train", "my ratings.csv", *flags, "--models", "bias", "--json").json["version"] == from_config["version"]
+    )
+
+
+def test_the_tables_for_sheets(cli):
+    write("r.csv", "User,=Up,Big,Jaws\nann,4,,2\nbob,5,3,1\ncy,,3,4\n")
+    cli("train", "r.csv", "--models", "item-cosine-textbook")
+    recommender = Recommender.open()
+    for table in ("scores", "similarities"):
+        cli("export", f"{table}.csv", "--table", table, "--wide")
+        cli("export", f"long-{table}.csv", "--table", table)
+    scores, similarities = (
+        list(csv.reader(Path(f"{table}.csv").read_text().splitlines())) for table in ("scores", "similarities")
+    )
+    assert scores[0] == ["user", "'=Up", "Big", "Jaws"]
+    assert list(map(float, scores[1][1:])) == pytest.approx([-1, recommender.predict("ann", "Big")[0], -1])
+    assert list(map(float, similarities[1][1:])) == pytest.approx([1, 1, 13 / (41 * 5) ** 0.5])
+    assert len(Path("long-scores.csv").read_text().splitlines()) == 1 + 3 * 3
+    assert cli("export", "x.csv", "--table", "scores", "--min-ratings", 2).status == 2
+
+
+def test_markdown_and_the_rejects_file_keep_text_as_text(cli):
+    assert "<" not in markdown_safe("Shirt <XL> [a](b)")
+    assert html.unescape(markdown_safe("Shirt <XL> *a*")) == "Shirt <XL> *a*"
+    write("r.csv", "user,item,rating\na,1,5\n=1+1,1,x\nb,1,4\n")
+    assert ',"\'=1+1,1,x",' in Path(cli("train", "r.csv", "--models", "popular", "--json").json["rejects"]).read_text()

@@ -17,7 +17,7 @@ import pytest
 from tests.support import computed, server_environment, write
 
 from tasteflow import Recommender
-from tasteflow.readers import table
+from tasteflow.readers import loading
 from tasteflow.store.versions import Store
 
 KILL_POINTS = int(os.environ.get("KILL_POINTS", 3))
@@ -139,14 +139,14 @@ def test_a_run_does_not_override_a_move_made_while_it_ran(train, site, watched, 
 
 
 def test_a_source_that_changes_while_it_is_read_is_read_again(train, site, watched, monkeypatch):
-    whole, load = Path("r.csv").read_text(), table.load_table
+    whole, load = Path("r.csv").read_text(), loading.load_table
     write("r.csv", whole[: len(whole) * 9 // 10])
 
     def load_then_finish_writing(*arguments):
-        monkeypatch.setattr(table, "load_table", load)
+        monkeypatch.setattr(loading, "load_table", load)
         loaded = load(*arguments)
         write("r.csv", whole)
         return loaded
 
-    monkeypatch.setattr(table, "load_table", load_then_finish_writing)
+    monkeypatch.setattr(loading, "load_table", load_then_finish_writing)
     assert train(None)["version"] == list(site[1])[1]

@@ -22,18 +22,20 @@ def test_csv_gzip_and_parquet_agree(read):
 def test_a_dataframes_ids_are_text_whatever_their_type(read):
     frame = pd.DataFrame({"user": [42, "42", 7.0, None], "item": [1, 2, np.nan, 3], "rating": [1, 2, 3, 4]})
     save_frame(frame.set_index("user"), Path("frame"))
-    found = read(Path("frame"))
+    found = read(Path("frame"), max_rejected=1)
     assert found.reviews == {("42", "1"): [1], ("42", "2"): [2]}
     assert found.rejects == [(3, "no item"), (4, "no user")]
 
 
 def test_rejects_carry_the_line_in_the_file(read):
-    found = read('user,item,rating,note\na,1,4,"two\nlines"\n\nb,1,bad,\nc,1\n,1,3,\nd,1,5,\nd,1,4,x,y\nd,1,3,\n')
+    found = read(
+        'user,item,rating,note\na,1,4,"two\nlines"\n\nb,1,bad,\nc,1\n,1,3,\nd,1,5,\nd,1,4,x,y\nd,1,3,\n', max_rejected=1
+    )
     assert found.rejects == [
         (5, "rating is not a number"),
-        (6, "2 fields where the header has 4"),
+        (6, "2 fields where the table has 4"),
         (7, "no user"),
-        (9, "5 fields where the header has 4"),
+        (9, "5 fields where the table has 4"),
     ]
     assert (found.reviews, found.duplicates) == ({("a", "1"): [4], ("d", "1"): [3]}, 1)
 
@@ -95,8 +97,8 @@ def test_odd_characters_in_paths_and_headers_stay_text(read):
     ("content", "message"),
     [
         (b"", "is empty"),
-        (b"user,item,rating\n", "no usable ratings"),
-        (b"user,item,rating\na,1,good\n", "Line 2, for one: rating is not a number"),
+        (b"user,item,rating\n", "a header and no rows"),
+        (b"user,item,rating\na,1,good\n", "no usable ratings: line 2, rating is not a number"),
         (b'user,item,rating\na,1,4\nb,"2,4\nc,3,4\n', "Line 3 .* quote that is not closed"),
         (b"user,movie_id,book_id,rating\na,1,2,4\n", "could be any of 'movie_id', 'book_id'"),
         (b"PAR1 and no more", "cut short"),

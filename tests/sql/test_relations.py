@@ -53,9 +53,9 @@ def test_cells(database, expression, expected):
     assert database.sql(f"SELECT {expression}").fetchall() == [(expected,)]
 
 
-def test_clean(given, result):
+def test_clean(database, given, result):
     given(
-        "reviews",
+        "unmarked",
         "user_id item_id time rating_0 rating_1",
         ("u", "i", None, 4.0, None),
         (None, "i", 1.0, 4.0, 4.0),
@@ -66,6 +66,7 @@ def test_clean(given, result):
         ("u", "i", nan, 4.0, 4.0),
         ("u", "i", 1.0, None, None),
     )
+    database.execute("CREATE VIEW reviews AS SELECT *, false AS marked FROM unmarked")
     reasons = [row[-1] for row in result("clean.sql", columns=["overall", "aroma"], needs_overall=True)]
     assert reasons == [
         None,
@@ -101,16 +102,19 @@ def test_dedupe(given, result):
 
 
 def test_values(given, result):
-    given("candidates", "c1 c2", ("4", "1"), ("4", None), ("2.5", "NA"))
-    assert result("values.sql") == [("c1", 2.5, 1), ("c1", 4, 2), ("c2", 1, 1)]
+    given("cells", "cell", ("4",), ("4,0",), ("2.5",), ("NA",), (None,))
+    assert result("values.sql") == [(2.5, 1), (4, 2)]
 
 
 def test_melt(given, result):
-    given("sheet", "record user_id cell_2 cell_3", (0, "ann", "4", " "), (1, "bob", None, "0"))
-    assert sorted(result("melt.sql", headers=["User", "Up", "Jaws"])) == [
-        (0, 2, "ann", "Up", "4"),
-        (1, 3, "bob", "Jaws", "0"),
-    ]
+    given("sheet", "record key cells", (0, "ann", ["4", " ", "NA"]), (1, "bob", [None, "0", ""]))
+    assert sorted(result("melt.sql")) == [(0, 1, "ann", "4"), (1, 2, "bob", "0")]
+
+
+def test_seen(given, result):
+    rows = ("a", "1", "seen but not rated"), ("a", "1", "no overall rating"), ("a", "2", None), ("b", "2", "no item")
+    given("cleaned", "user_id item_id reason", *rows)
+    assert result("seen.sql") == [("a", "1")]
 
 
 def test_descriptions(given, result):
@@ -189,16 +193,8 @@ def test_split_by_time(given, result):
 
 
 def test_steady(given, result):
-    given(
-        "described",
-        "item_id a0 a1",
-        ("1", "x", "p"),
-        ("1", "x", "q"),
-        ("2", "y", "r"),
-        ("2", None, "r"),
-        ("3", "z", "s"),
-    )
-    assert result("steady.sql") == [(1, 0.5)]
+    given("keyed", "key value", ("1", "x"), ("1", "x"), ("1", None), ("2", "y"), ("2", "z"), ("3", "w"))
+    assert result("steady.sql", every=1) == [(0.5, 2)]
 
 
 def test_freshness(given, result):

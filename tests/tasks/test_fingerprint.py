@@ -6,7 +6,7 @@ from tasteflow import sql, tasks
 
 
 def test_helpers_and_sql_count_even_when_imported_late():
-    assert {"tasteflow.readers.delimited", "cells.sql", "dedupe.sql"} <= sources_of("tasteflow.tasks.ingest").keys()
+    assert {"tasteflow.readers.workbook", "cells.sql", "dedupe.sql"} <= sources_of("tasteflow.tasks.ingest").keys()
     assert {"tasteflow.tasks.fit.simd", "tasteflow.tasks.fit.baselines"} <= sources_of("tasteflow.tasks.fit.sgd").keys()
 
 

@@ -8,7 +8,7 @@ from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Parameter
 
-from tasteflow.cli import history, operating, queries, training
+from tasteflow.cli import history, operating, queries, setup, training
 from tasteflow.cli.options import BAD_INPUT, FAILED, INTERRUPTED
 from tasteflow.cli.output import warn
 from tasteflow.errors import InputError, InputWarning
@@ -16,6 +16,7 @@ from tasteflow.text import printable
 
 _COMMANDS: list[Callable[..., int | None]] = [
     training.demo,
+    setup.init,
     training.train,
     queries.recommend,
     queries.predict,

@@ -1,8 +1,8 @@
 """Options that several commands share."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -78,4 +78,46 @@ class Filtering:
         return Filters(both(self.only, self.only_file), both(self.never, self.never_file), self.min_ratings, self.where)
 
 
-COMMON, ASKING, FILTERING = Common(), Asking(), Filtering()
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    query: str | None = None
+    """For a PostgreSQL source, the SELECT that gives the ratings."""
+    items: str | None = None
+    """A table with each item's name and attributes."""
+    items_key_col: str | None = None
+    """Its column of IDs, if the name is not a usual one."""
+    items_name_col: str | None = None
+    """Its column of names, likewise."""
+    user_col: str | None = None
+    """The user column, if its name is not a usual one. With no header, columns are 1, 2 and so on."""
+    item_col: str | None = None
+    """The item column, likewise."""
+    rating_col: str | None = None
+    """The overall rating's column, likewise."""
+    aspect_cols: str | None = None
+    """The aspects' columns, separated by commas; '' for none."""
+    time_col: str | None = None
+    """The column that says which of two ratings of an item is the later; '' for none."""
+    name_col: str | None = None
+    """The column of item names."""
+    ignore_cols: str | None = None
+    """Columns that hold no ratings, separated by commas."""
+    layout: Literal["long", "wide"] | None = None
+    """A row for each review, or a row for each user and a column for each item."""
+    scale: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    """The lowest and highest rating, as in 0,10."""
+    missing: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    """Numbers that mean "unrated", as in 0,99."""
+    date_order: Literal["dmy", "mdy"] | None = None
+    """For dates like 01/02/2024."""
+    sheet: str | None = None
+    """Which sheet of a workbook to read."""
+    max_rejected: float | None = None
+    """The share of rows that may be unusable. Default: 0.05."""
+
+    def settings(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+COMMON, ASKING, FILTERING, READING = Common(), Asking(), Filtering(), Reading()

@@ -1,7 +1,7 @@
 """The commands that read a version. None of them loads Prefect or Dask."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 from cyclopts import Parameter
@@ -140,6 +140,8 @@ def export(
     *,
     n: Length = 10,
     asking: Asking = ASKING,
+    table: Literal["lists", "similarities", "scores"] = "lists",
+    wide: bool = False,
     preferences: Path | None = None,
     filtering: Filtering = FILTERING,
     leave_out_pairs: Path | None = None,
@@ -152,6 +154,10 @@ def export(
 
     Parameters
     ----------
+    table
+        Every user's list; the item × item similarities; or the user × item scores, with −1 for rated.
+    wide
+        For the last two, a column for each item.
     preferences
         A table with a user column and a column of weights for each aspect. Other users get --weights.
     leave_out_pairs
@@ -163,17 +169,16 @@ def export(
     reasons
         Add a reason to each row.
     """
-    from tasteflow.serving.export import Export, ExportRequest
+    from tasteflow.serving.export import ExportRequest, export_to
 
     version = common.open(asking.version)
     request = ExportRequest(
         n, asking.model, asking.weights, asking.blend, preferences, filtering.filters(version),
         leave_out_pairs, leave_out_users, visitors, reasons,
     )  # fmt: skip
-    lists = Export(version, request)
     with progress.showing(), progress.step("export"):
-        rows = write_tables(file, lists.tables(common.settings().workers))
-    _report_file(file, rows, _answered_by(version, lists.choice), common)
+        choice, rows = export_to(file, version, request, table, wide, common.settings().workers)
+    _report_file(file, rows, _answered_by(version, choice), common)
 
 
 def _answered_by(version: "Version", choice: "Choice") -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from cyclopts import Parameter
 
 from tasteflow.cli import queries
-from tasteflow.cli.options import COMMON, HELD_BACK, Asking, Common
+from tasteflow.cli.options import COMMON, HELD_BACK, Asking, Common, Reading
 from tasteflow.cli.output import print_json, print_table, say, warn
 from tasteflow.comparing.tables import headline
 from tasteflow.errors import InputError
@@ -19,11 +19,7 @@ DEMO_STORE = Path(".tasteflow-demo")
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
-class Training:
-    query: str | None = None
-    """For a PostgreSQL source, the SELECT that gives the ratings."""
-    items: str | None = None
-    """A table with each item's name and attributes."""
+class Training(Reading):
     test: str | None = None
     """Ratings to measure on, in place of the holdout."""
     models: str | None = None
@@ -32,24 +28,12 @@ class Training:
     """Train and measure under these aspect weights, as in aroma=2,taste=2."""
     blend: Blend | None = None
     """How the weighted aspects mix with the overall rating. Default: half."""
-    user_col: str | None = None
-    """The user column, if its name is not a usual one."""
-    item_col: str | None = None
-    """The item column, likewise."""
-    rating_col: str | None = None
-    """The overall rating's column, likewise."""
-    aspect_cols: str | None = None
-    """The aspects' columns, separated by commas."""
-    time_col: str | None = None
-    """The column that says which of two ratings of an item is the later."""
-    name_col: str | None = None
-    """The column of item names."""
+    split_by: Literal["hash", "time"] | None = None
+    """Hold out ratings picked by hash (the default), or the latest ones."""
     seed: int | None = None
     """For the models that use random numbers. The holdout does not depend on it."""
     workers: int | None = None
     """Threads to compute on. Default: one for each core."""
-    split_by: Literal["hash", "time"] | None = None
-    """Hold out ratings picked by hash (the default), or the latest ones."""
 
     def settings(self) -> dict[str, Any]:
         given = asdict(self)
@@ -138,14 +122,26 @@ def demo(*, common: Common = COMMON) -> None:
     say(f"Try: tasteflow recommend {user} --weights taste=2,palate=2 --store {common.store or DEMO_STORE}")
 
 
-def print_summary(summary: dict[str, Any]) -> None:
-    data = summary["data"]
-    say(_counts(data) + f" by {data['users']:,} users of {data['items']:,} items")
+def print_data(data: dict[str, Any]) -> None:
+    unrated = f"; {data['unrated']:,} of the rejected rows were seen but not rated" if data["unrated"] else ""
+    say(_counts(data) + f" by {data['users']:,} users of {data['items']:,} items{unrated}")
+    if roles := data["columns"]:
+        say(
+            "Columns: "
+            + ", ".join(f"{role} = {header}" for role, header in roles.items() if header and role != "aspects")
+        )
     low, high = data["scales"][0].values()
     say(f"Scale: {low:g} to {high:g}. Aspects: {', '.join(data['aspects']) or 'none'}.")
     for aspect, scale in zip(data["aspects"], data["scales"][1:], strict=True):
         if scale != data["scales"][0]:
             say(f"{aspect} has its own scale, {scale['low']:g} to {scale['high']:g}.")
+    for note in data["notes"]:
+        say(note)
+
+
+def print_summary(summary: dict[str, Any]) -> None:
+    data = summary["data"]
+    print_data(data)
     if data["test"]:
         say(f"Test file: {_counts(data['test'])}")
     for path in filter(None, (summary["rejects"], summary["test_rejects"])):

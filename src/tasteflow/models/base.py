@@ -128,14 +128,15 @@ class Rater(Model[_Settings]):
     def score_items(self, target: Target, items: Ints) -> Callable[[Histories], Floats]:
         """Gives users × `items`, in a new array. A model that can score just those overrides this."""
         scorer = self.mix(target)
+        return lambda users: all_scores(scorer, users, self.n_items).take(items, axis=1)
 
-        def score(users: Histories) -> Floats:
-            scores = np.empty((len(users), self.n_items), np.float32)
-            for tile in scorer.tiles(users, np.full(len(users), -np.inf, np.float32)):
-                scores[tile.rows[:, None], tile.items] = tile.scores
-            return scores.take(items, axis=1)
 
-        return score
+def all_scores(scorer: Scorer, users: Histories, n_items: int) -> Floats:
+    """Users × items."""
+    scores = np.full((len(users), n_items), np.nan, np.float32)
+    for tile in scorer.tiles(users, np.full(len(users), -np.inf, np.float32)):
+        scores[tile.rows[:, None], tile.items] = tile.scores
+    return scores
 
 
 def user_blocks(users: Histories, width: int) -> Iterator[tuple[Ints, Histories]]:

@@ -1,7 +1,7 @@
 """Tables whose columns already have types: Parquet files and DataFrames."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
+import re
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,7 +10,9 @@ import pyarrow.parquet as pq
 from duckdb import DuckDBPyConnection
 
 from tasteflow.errors import InputError
-from tasteflow.readers.table import Located, Table
+from tasteflow.readers import limits
+from tasteflow.readers.grid import Heading, Row, load_rows, locator
+from tasteflow.readers.table import MOST_PLAIN_COLUMNS, Table
 from tasteflow.text import as_id
 
 if TYPE_CHECKING:
@@ -23,35 +25,43 @@ _FLOAT_AS_TEXT = """
 """
 
 
-def load_parquet(database: DuckDBPyConnection, path: Path, name: str) -> Table:
+def load_parquet(database: DuckDBPyConnection, path: Path, name: str, label: str) -> Table:
     try:
         with path.open("rb") as file:
-            return load_arrow(database, pq.ParquetFile(file).read(), name, path.name)
+            return load_arrow(database, pq.ParquetFile(file).read(), name, label)
     except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{path} is cut short or damaged: {error}") from None
+        raise InputError(f"{label} is cut short or damaged: {str(error).splitlines()[0]}") from None
 
 
 def load_arrow(database: DuckDBPyConnection, source: pa.Table, name: str, label: str) -> Table:
-    source = source.drop_columns([header for header in source.column_names if header.startswith("__index_level_")])
-    headers = [header.strip() for header in source.column_names]
-    if not headers:
-        raise InputError(f"{label} has no columns.")
+    """Its rows have no lines, so they are counted from 1."""
+    source = source.flatten()
+    headers = [re.sub(r"^__index_level_\d+__$", "", header).strip() for header in source.column_names]
+    if not 0 < len(headers) <= limits.COLUMNS:
+        raise InputError(f"{label} has {len(headers):,} columns; it must have from 1 to {limits.COLUMNS:,}.")
+    if len(headers) > MOST_PLAIN_COLUMNS:
+        cells = zip(*(column.cast(pa.string()).fill_null("").to_pylist() for column in source.columns), strict=True)
+        rows = (Row(line, list(row)) for line, row in enumerate(cells, 1))
+        return replace(
+            load_rows(database, rows, name, label, Heading(headers, 0, False), footer=False), has_header=True
+        )
     columns = [f"c{index}" for index in range(len(headers))]
-    cells = [
-        (_FLOAT_AS_TEXT if pa.types.is_floating(kind) else "{0}::VARCHAR").format(column) + f" AS {column}"
+    selected = [
+        f"{_as_text(kind).format(column)} AS {column}"
         for column, kind in zip(columns, source.schema.types, strict=True)
     ]
     database.register("typed", source.rename_columns(columns))
-    database.execute(f"CREATE OR REPLACE TABLE {name} AS SELECT {', '.join(cells)} FROM typed")
+    database.execute(f"CREATE OR REPLACE TABLE {name} AS SELECT {', '.join(selected)} FROM typed")
     database.unregister("typed")
-    return Table(name, label, headers, False, partial(_locate, database, name), from_text=False)
+    return Table(name, label, headers, locator(database, name, len(headers), range(1, len(source) + 1)))
 
 
-def _locate(database: DuckDBPyConnection, name: str, records: Sequence[int]) -> Iterator[Located]:
-    """These tables have no lines, so rows are counted from 1."""
-    query = f"SELECT rowid, * FROM {name} WHERE rowid IN (SELECT unnest($records)) ORDER BY rowid"
-    for record, *cells in database.execute(query, {"records": list(records)}).fetchall():
-        yield Located(record, record + 1, ",".join(cell or "" for cell in cells))
+def _as_text(kind: pa.DataType) -> str:
+    if pa.types.is_floating(kind):
+        return _FLOAT_AS_TEXT
+    if pa.types.is_boolean(kind):
+        return "{0}::INTEGER::VARCHAR"
+    return "array_to_string({0}, '|')" if pa.types.is_list(kind) or pa.types.is_large_list(kind) else "{0}::VARCHAR"
 
 
 def save_frame(frame: "pd.DataFrame", path: Path) -> None:
@@ -60,8 +70,8 @@ def save_frame(frame: "pd.DataFrame", path: Path) -> None:
 
 
 def frame_as_arrow(frame: "pd.DataFrame") -> pa.Table:
-    """Its index is kept if it is named, or holds more than row numbers."""
-    if any(frame.index.names) or frame.index.dtype.kind not in "iu":
+    """Its index is kept if it is named, holds more than row numbers, or goes with numbered columns."""
+    if any(frame.index.names) or frame.index.dtype.kind not in "iu" or frame.columns.dtype.kind in "iu":
         frame = frame.reset_index(allow_duplicates=True)
     columns = [
         pa.array(column.map(as_id, na_action="ignore") if column.dtype == object else column)

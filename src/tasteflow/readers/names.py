@@ -28,7 +28,7 @@ _PATTERNS: dict[Role, tuple[str, ...]] = {
     "rating": (
         r"(review|rating|ratings|score)?overall(rating|score)?",
         rf"(review|user|star|{_ITEMS})?ratings?",
-        r"(review|user)?(score|stars|grade)",
+        r"(review|user|my)?(score|stars|grade)",
     ),
     "time": (
         r"(unix)?(review|rating|rated)?(timestamp|timeunix)|unix(review)?time",
@@ -40,7 +40,8 @@ _PATTERNS: dict[Role, tuple[str, ...]] = {
 _NEVER_ASPECTS = frozenset(
     "abv ibu age price cost year month day week hour time timestamp date votes vote count counts num number "  # noqa: SIM905
     "helpful helpfulness useful funny cool likes id key code zip index row unnamed rank verified gender sex "
-    "n quantity qty duration season episodes weekday is has flag avg average mean total".split()
+    "n quantity qty duration season episodes weekday is has flag avg average mean total "
+    "sum pct percent size length words level rownum photos views".split()
 )
 _RATING_WORDS = frozenset({"review", "rating", "ratings", "score", "stars", "rate"})
 _ASPECT_WORDS = frozenset(
@@ -48,6 +49,12 @@ _ASPECT_WORDS = frozenset(
     "atmosphere value cleanliness location rooms room sleep comfort staff story acting direction visuals "
     "quality plot sound graphics gameplay animation character enjoyment".split()
 )
+_SUMMARY = re.compile(
+    r"((grand|row|column|user|item|movie) )?"
+    r"(totals?|sum|mean|avg|average|median|count|std|stdev|std dev|variance|(l2 )?norm|number of ratings)"
+    r"( (ratings?|score|rows|records|reviews))?( \d+)?"
+)
+_ABOUT_THE_ROW = re.compile(r"|unnamed \d+|index|row|no|id|age|gender|sex|timestamp|date|name|email|comments?|notes?")
 
 
 def words(header: str) -> list[str]:
@@ -63,6 +70,27 @@ def candidates(role: Role, headers: Sequence[str]) -> list[str]:
     return []
 
 
+def is_header(cells: Sequence[str]) -> bool:
+    """Whether a row names its columns, judging by the usual names."""
+    roles: tuple[Role, ...] = ("user", "item", "rating")
+    return any(candidates(role, cells[:200]) for role in roles)
+
+
+def is_summary(label: str) -> bool:
+    """Mean, Total and the like. Max and Min are left out, as people and films have those names."""
+    return bool(_SUMMARY.fullmatch(" ".join(words(label))))
+
+
+def is_no_item(header: str) -> bool:
+    """Among a sheet's headers: a blank, a summary, or something about the user."""
+    return is_summary(header) or bool(_ABOUT_THE_ROW.fullmatch(" ".join(words(header))))
+
+
+def without_decimals(ids: list[str]) -> list[str]:
+    whole = [re.fullmatch(r"(-?\d+)[.,]0+", each) for each in ids]
+    return [match[1] for match in whole if match] if all(whole) else ids
+
+
 def may_be_aspect(header: str) -> bool:
     """A price is no aspect, but a price rating is."""
     parts = set(words(header))
@@ -71,7 +99,7 @@ def may_be_aspect(header: str) -> bool:
 
 
 def sounds_like_aspect(header: str) -> bool:
-    return set(words(header)) - _RATING_WORDS <= _ASPECT_WORDS
+    return bool(words(header)) and set(words(header)) - _RATING_WORDS <= _ASPECT_WORDS
 
 
 def attribute_name(header: str) -> str:

@@ -18,10 +18,13 @@ from tasteflow.arrays import Floats
 from tasteflow.config import ColumnConfig
 from tasteflow.errors import InputError, unknown
 from tasteflow.readers import names
+from tasteflow.readers.cells import id_expression
+from tasteflow.readers.ingestion import UNRATED
+from tasteflow.readers.loading import load_table
 from tasteflow.readers.rejects import find_rejects
 from tasteflow.readers.reviews import read_reviews
 from tasteflow.readers.roles import Headers, like_trained
-from tasteflow.readers.table import Table, TableSource, load_table
+from tasteflow.readers.table import Purpose, Table, TableSource
 from tasteflow.scale import Scale
 
 Trained = Mapping[str, Any]
@@ -29,21 +32,22 @@ Trained = Mapping[str, Any]
 
 
 @contextmanager
-def _opened(source: TableSource) -> Iterator[tuple[DuckDBPyConnection, Table]]:
+def _opened(source: TableSource, purpose: Purpose = "ratings") -> Iterator[tuple[DuckDBPyConnection, Table]]:
     with TemporaryDirectory() as scratch, sql.connect(Path(scratch)) as database:
         if isinstance(source, str | os.PathLike):
-            table = load_table(database, Path(source), "source", Path(scratch))
+            table = load_table(database, Path(source), "source", Path(scratch), purpose)
         else:
             from tasteflow.readers.arrow import frame_as_arrow, load_arrow
 
             table = load_arrow(database, frame_as_arrow(source), "source", "the DataFrame")
-        for found in table.locate([]) if table.malformed else ():
+        for found in table.malformed:
             raise InputError(f"Line {found.line:,} of {table.label} has {found.reason}.")
         yield database, table
 
 
 def _cells(database: DuckDBPyConnection, table: Table, headers: Sequence[str]) -> list[list[str]]:
-    cells = ", ".join(f"coalesce(trim({table.column(header)}), '') AS a{index}" for index, header in enumerate(headers))
+    read = [id_expression(database, table.name, table.column(header), header) for header in headers]
+    cells = ", ".join(f"coalesce({cell}, '') AS a{index}" for index, cell in enumerate(read))
     return [column.tolist() for column in database.sql(f"SELECT {cells} FROM source").fetchnumpy().values()]
 
 
@@ -52,6 +56,8 @@ def read_pairs(
 ) -> tuple[list[str], list[str]]:
     """Every row's user and item, in order."""
     with _opened(source) as (database, table):
+        if not table.has_header:
+            user_col, item_col = user_col or "1", item_col or "2"
         headers = Headers(table, like_trained(ColumnConfig(user_col=user_col, item_col=item_col), table, trained))
         users, items = _cells(database, table, [headers.required("user"), headers.required("item")])
     return users, items
@@ -59,13 +65,15 @@ def read_pairs(
 
 def read_ids(source: TableSource, role: names.Role, trained: Trained) -> list[str]:
     """A table's user or item column. A lone column needs no header."""
-    with _opened(source) as (database, table):
+    with _opened(source, "list") as (database, table):
         headers = Headers(table, like_trained(ColumnConfig(), table, trained))
         header = headers.optional(role) or next((name for name in table.headers if name.lower() == "id"), None)
         if header is None and len(table.headers) > 1:
             raise InputError(f"Cannot tell which column of {table.label} holds the {role}s. Name it {role!r}.")
         [ids] = _cells(database, table, [header or table.headers[0]])
-    return [text for text in (ids if header or not table.from_text else [table.headers[0], *ids]) if text]
+    # In a file, a first line that is no usual header is an ID like the rest.
+    first = [table.headers[0]] * (not header and table.has_header and isinstance(source, str | os.PathLike))
+    return [text for text in first + ids if text]
 
 
 def read_preferences(source: TableSource, trained: Trained) -> dict[str, dict[str, str]]:
@@ -85,7 +93,7 @@ def read_preferences(source: TableSource, trained: Trained) -> dict[str, dict[st
         users, *columns = _cells(database, table, [user, *aspects])
     preferences: dict[str, dict[str, str]] = {}
     for name, *cells in zip(users, *columns, strict=True):
-        weights = {aspect: cell for aspect, cell in zip(aspects.values(), cells, strict=True) if cell}
+        weights = {aspect: cell.replace(",", ".") for aspect, cell in zip(aspects.values(), cells, strict=True) if cell}
         if preferences.setdefault(name, weights) != weights:
             raise InputError(f"{table.label} gives the user {name!r} two different sets of weights.")
     return preferences
@@ -98,7 +106,8 @@ def read_ratings(source: TableSource, trained: Trained) -> tuple[list[str], list
     with _opened(source) as (database, table):
         reviews = read_reviews(database, table, ColumnConfig().model_copy(update={"scale": scale}), trained)
         for reject in find_rejects(database, table):
-            raise InputError(f"Line {reject.line:,} of {table.label} cannot be used: {reject.reason}.")
+            if reject.reason != UNRATED:
+                raise InputError(f"Line {reject.line:,} of {table.label} cannot be used: {reject.reason}.")
         found = database.execute(sql.text("dedupe.sql")).fetchnumpy()
     ratings = np.full((len(found["user_id"]), 1 + len(trained["aspects"])), np.nan)
     theirs = ["overall", *reviews.aspects]

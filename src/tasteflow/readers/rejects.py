@@ -24,13 +24,10 @@ def find_rejects(database: DuckDBPyConnection, table: Table) -> list[Reject]:
     query = "SELECT record, cell, reason FROM cleaned WHERE reason IS NOT NULL ORDER BY record, cell"
     for record, cell, reason in database.sql(query).fetchall():
         reasons[record].append(f"{table.headers[cell - 1]}: {reason}" if cell else reason)
-    if not reasons and not table.malformed:
-        return []
-    return [
-        Reject(found.line, reason, found.text[:1000], found.file or table.label)
-        for found in table.locate(list(reasons))
-        for reason in ([found.reason] if found.reason else reasons[found.record])
-    ]
+    located = [(found, reason) for found in table.locate(list(reasons)) for reason in reasons[found.record]]
+    located += [(found, str(found.reason)) for found in table.malformed]
+    rejects = [Reject(found.line, reason, found.text[:1000], found.file or table.label) for found, reason in located]
+    return sorted(rejects, key=lambda reject: (reject.file, reject.line))
 
 
 def write_rejects(path: Path, rejects: list[Reject]) -> None:

@@ -1,113 +1,127 @@
-"""A table of ratings, long or wide, as the view `reviews`: a row for each review, its cells read."""
+"""A table of ratings, long or wide, as the table `cleaned`: a row for each review, with any reason to reject it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 from duckdb import DuckDBPyConnection
 
 from tasteflow import sql
 from tasteflow.config import ColumnConfig
-from tasteflow.readers import names
-from tasteflow.readers.roles import Headers, Roles, find_roles, like_trained
+from tasteflow.errors import unknown
+from tasteflow.readers import names, sheets
+from tasteflow.readers.cells import id_expression, time_expression
+from tasteflow.readers.roles import Roles, find_roles, like_trained
+from tasteflow.readers.scales import Reading, read_scales
 from tasteflow.readers.table import Table
-from tasteflow.readers.values import Values, column_scales, read_values
+from tasteflow.readers.values import Values, read_values
 from tasteflow.scale import Scale
 
 
 @dataclass(frozen=True)
 class Reviews:
-    """What was understood. The view has record, cell, user_id, item_id, time and rating_0, rating_1..."""
+    """What was understood. `cleaned` has record, cell, user_id, item_id, time, rating_0, rating_1... and reason."""
 
     roles: Roles | None
     """None for a wide sheet."""
-    headers: list[str]
-    """Of the rating columns."""
     aspects: list[str]
     scales: list[Scale]
-
-    @property
-    def has_overall(self) -> bool:
-        return self.roles is None or self.roles.rating is not None
+    missing: dict[str, list[float]]
+    """The numbers that mean "unrated", for "overall" and each aspect."""
+    notes: list[str]
 
 
 def read_reviews(
     database: DuckDBPyConnection, table: Table, given: ColumnConfig, trained: Mapping[str, Any] | None = None
 ) -> Reviews:
-    """Also makes the table `cleaned`, which has the reason for each row that must be rejected."""
+    """With what was found in the `trained` ratings, a small file is read as those were."""
     given = like_trained(given, table, trained)
-    wide = given.layout == "wide" if given.layout else _is_wide(database, table, given)
-    reviews = _read_wide(database, table, given) if wide else _read_long(database, table, given)
-    sql.create(database, "cleaned", "clean.sql", columns=reviews.headers, needs_overall=reviews.has_overall)
+    if sheets.looks_wide(table, given):
+        return _read_wide(database, table, given, trained)
+
+    @cache
+    def values_of(header: str | None) -> Values:
+        return read_values(database, table.name, "NULL::VARCHAR" if header is None else table.column(header))
+
+    roles, notes = find_roles(database, table, given, values_of)
+    aspects = names.aspect_names(roles.aspects, roles.rating)
     if trained and trained["columns"]:
         known = dict(zip(trained["columns"]["aspects"], trained["aspects"], strict=True))
-        reviews = replace(reviews, aspects=list(map(known.get, reviews.headers[1:], reviews.aspects)))
-    return reviews
+        aspects = list(map(known.get, roles.aspects, aspects))
+    headers = [roles.rating or "", *roles.aspects]
+    missing = _known_markers(given, trained, dict(zip(["overall", *aspects], headers, strict=True)))
+    reading = read_scales({header: values_of(header or None) for header in headers}, given.scale, missing)
 
-
-def _read_long(database: DuckDBPyConnection, table: Table, given: ColumnConfig) -> Reviews:
-    known: dict[str, Values] = {}
-
-    def values_of(headers: Sequence[str]) -> Mapping[str, Values]:
-        columns = {header: table.column(header) for header in headers if header not in known}
-        found = read_values(database, table.name, list(columns.values()))
-        known.update({header: found[column] for header, column in columns.items()})
-        return known
-
-    def column(header: str | None) -> str:
-        return "NULL::VARCHAR" if header is None else table.column(header)
-
-    roles = find_roles(table, given, values_of)
-    rated = [roles.rating, *roles.aspects]
-    values_of([header for header in rated if header])
-    scales = column_scales([known[header] if header else None for header in rated], given.scale)
-    _create_view(
-        database,
-        f"rowid AS record, 0 AS cell, as_text({column(roles.user)}) AS user_id, "
-        f"as_text({column(roles.item)}) AS item_id, as_time({column(roles.time)}) AS time",
-        [column(header) for header in rated],
-        scales,
-        table.name,
+    user, item = (
+        id_expression(database, table.name, table.column(header), header) for header in (roles.user, roles.item)
     )
-    return Reviews(roles, [header or "" for header in rated], names.aspect_names(roles.aspects, roles.rating), scales)
+    time = "NULL::DOUBLE"
+    if roles.time:
+        time = time_expression(database, table.name, table.column(roles.time), roles.time, given.date_order)
+    keys = f"rowid AS record, 0 AS cell, {user} AS user_id, {item} AS item_id, {time} AS time"
+    cells = [table.column(header) if header else "NULL::VARCHAR" for header in headers]
+    _clean(database, table.name, keys, cells, headers, reading, given)
+    markers = dict(zip(["overall", *aspects], reading.markers, strict=True))
+    return Reviews(replace(roles, item_id=item), aspects, reading.scales, markers, notes + reading.notes)
 
 
-def _is_wide(database: DuckDBPyConnection, table: Table, given: ColumnConfig) -> bool:
-    """No column is named for the items or the rating, and the first holds each user once."""
-    headers = Headers(table, given)
-    if len(table.headers) < 3 or given.aspect_cols or headers.could_be("item") or headers.could_be("rating"):
-        return False
-    users = table.column(headers.optional("user") or table.headers[0])
-    if database.sql(f"SELECT count({users}) > count(DISTINCT {users}) FROM {table.name}").fetchall()[0][0]:
-        return False
-    cells = [f"c{index}" for index in range(len(table.headers)) if f"c{index}" != users]
-    values = read_values(database, table.name, cells[:200]).values()
-    return all(column.numeric or column.unreadable <= 1 for column in values) and any(column.total for column in values)
-
-
-def _read_wide(database: DuckDBPyConnection, table: Table, given: ColumnConfig) -> Reviews:
-    users = table.headers.index(Headers(table, given).optional("user") or table.headers[0])
-    cells = [f"c{index} AS cell_{index + 1}" for index in range(len(table.headers)) if index != users]
+def _read_wide(
+    database: DuckDBPyConnection, table: Table, given: ColumnConfig, trained: Mapping[str, Any] | None
+) -> Reviews:
+    sheet, header = sheets.melt(database, table, given), "the sheet"
+    missing = _known_markers(given, trained, {"overall": header})
+    reading = read_scales({header: read_values(database, "melted", "rating")}, given.scale, missing)
+    # Here a marker only fills a cell that would be blank. It does not say that the item was seen.
     database.execute(
-        f"CREATE OR REPLACE VIEW sheet AS SELECT rowid AS record, c{users} AS user_id, "
-        f"{', '.join(cells)} FROM {table.name}"
+        "DELETE FROM melted WHERE list_contains($markers::DOUBLE[], as_rating(rating))", {"markers": reading.markers[0]}
     )
-    sql.create(database, "melted", "melt.sql", headers=table.headers)
-    scales = column_scales(list(read_values(database, "melted", ["rating"]).values()), given.scale)
-    keys = "record, cell, as_text(user_id) AS user_id, as_text(item_id) AS item_id, NULL::DOUBLE AS time"
-    _create_view(database, keys, ["rating"], scales, "melted")
-    return Reviews(None, ["the rating"], [], scales)
+    user, item = ("header", "key") if sheet.by_item else ("key", "header")
+    keys = f"record, cell, {user} AS user_id, {item} AS item_id, NULL::DOUBLE AS time"
+    _clean(database, "melted", keys, ["rating"], ["the rating"], reading, given)
+    return Reviews(None, [], reading.scales, {"overall": reading.markers[0]}, sheet.notes + reading.notes)
 
 
-def _create_view(
-    database: DuckDBPyConnection, keys: str, columns: Sequence[str], scales: Sequence[Scale], relation: str
+def _known_markers(
+    given: ColumnConfig, trained: Mapping[str, Any] | None, headers: Mapping[str, str]
+) -> dict[str, list[float]]:
+    """By header. `headers` is by name."""
+    known = {
+        headers[name]: markers for name, markers in (trained["missing"] if trained else {}).items() if name in headers
+    }
+    written = dict.fromkeys(headers, given.missing) if isinstance(given.missing, list) else given.missing or {}
+    for column, markers in written.items():
+        if column not in headers and column not in headers.values():
+            raise unknown("rating column in `missing`:", column, [*headers, *filter(None, headers.values())])
+        known[headers.get(column, column)] = [marker for marker in markers if marker != ""]
+    return known
+
+
+def _clean(
+    database: DuckDBPyConnection,
+    relation: str,
+    keys: str,
+    cells: Sequence[str],
+    headers: Sequence[str],
+    reading: Reading,
+    given: ColumnConfig,
 ) -> None:
-    ratings = [
-        f"within(rating_{index}, '{scale.low!r}'::DOUBLE, '{scale.high!r}'::DOUBLE) AS rating_{index}"
-        for index, scale in enumerate(scales)
-    ]
-    read = [f"as_rating({column}) AS rating_{index}" for index, column in enumerate(columns)]
-    database.execute(
-        f"CREATE OR REPLACE VIEW reviews AS SELECT * REPLACE ({', '.join(ratings)}) "
-        f"FROM (SELECT {keys}, {', '.join(read)} FROM {relation})"
+    """Only positions and numbers are written into this SQL; headers are passed as parameters."""
+    read = [f"as_rating({cell}) AS read_{index}" for index, cell in enumerate(cells)]
+    ratings = []
+    for index, (scale, markers) in enumerate(zip(reading.scales, reading.markers, strict=True)):
+        rating = f"within(read_{index}, {sql.number(scale.low)}, {sql.number(scale.high)})"
+        if markers:
+            rating = f"CASE WHEN read_{index} NOT IN ({', '.join(map(sql.number, markers))}) THEN {rating} END"
+        ratings.append(f"{rating} AS rating_{index}")
+    declared = (
+        given.missing
+        if isinstance(given.missing, list)
+        else [each for listed in (given.missing or {}).values() for each in listed]
     )
+    unrated = "true" if "" in declared else "read_0 IS NOT NULL"
+    database.execute(
+        f"CREATE OR REPLACE VIEW reviews AS SELECT record, cell, user_id, item_id, time, {', '.join(ratings)}, "
+        f"{unrated} AS marked FROM (SELECT {keys}, {', '.join(read)} FROM {relation})"
+    )
+    sql.create(database, "cleaned", "clean.sql", columns=list(headers), needs_overall=bool(headers[0]))

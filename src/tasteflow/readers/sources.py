@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from tasteflow.errors import InputError, TransientError
 from tasteflow.passwords import is_postgres, is_url, redact, reveal
+from tasteflow.readers import movielens
 from tasteflow.readers.table import require_file
 from tasteflow.store.artifacts import digest_of, file_digest
 
@@ -61,6 +62,8 @@ def fetch(location: str, query: str | None, folder: Path) -> Source:
 def local_files(location: str) -> list[Path]:
     """The file; or those under a folder or matching a pattern, by name, less hidden ones and markers like _SUCCESS."""
     path = Path(location)
+    if path.is_dir() and (ratings := movielens.ratings_among({file.name for file in path.iterdir()})):
+        return [path / ratings]
     if path.is_dir():
         found = [file for file in path.rglob("*") if not any(map(_is_hidden, file.relative_to(path).parts))]
     elif not path.exists() and glob.escape(location) != location:

@@ -87,7 +87,7 @@ class Audience:
     @classmethod
     def stored(cls, version: Version, dense: Ints, ids: NDArray[Any] | None = None) -> "Audience":
         ids = version.users.array[dense] if ids is None else ids
-        return cls(ids, version.histories.take(dense), version.rated.take(dense).pairs)
+        return cls(ids, version.histories.take(dense), version.excluded.take(dense).pairs)
 
     @classmethod
     def of(

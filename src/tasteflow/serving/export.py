@@ -5,20 +5,22 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, get_args
 
 import numpy as np
 
 from tasteflow import progress
 from tasteflow.arrays import Arrays, Ints, even_blocks
-from tasteflow.errors import InputError
+from tasteflow.errors import InputError, unknown
 from tasteflow.evaluation import joined
 from tasteflow.histories import NEW_USER, Histories, pair_keys
 from tasteflow.serving.audience import Audience
 from tasteflow.serving.catalogue import UNKNOWN
 from tasteflow.serving.filters import Filters, IdSource, listed_ids
 from tasteflow.serving.lists import make_lists, require_length
-from tasteflow.serving.tables import as_table
+from tasteflow.serving.matrices import score_tables, similarity_tables
+from tasteflow.serving.tables import as_table, write_tables
 from tasteflow.serving.version import Choice, Version
 from tasteflow.weights import Blend, Target, Weights
 
@@ -26,6 +28,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from tasteflow.readers.table import TableSource
+
+TableKind = Literal["lists", "similarities", "scores"]
 
 _ROWS_PER_BLOCK = 25_000
 
@@ -132,6 +136,35 @@ class Export:
                 if done >= 0:
                     progress.advance(done + 1, len(blocks))
                     yield running.popleft().result()
+
+
+def export_to(
+    path: Path,
+    version: Version,
+    request: ExportRequest,
+    kind: TableKind = "lists",
+    wide: bool = False,
+    workers: int | None = None,
+) -> tuple[Choice, int]:
+    """Returns who answered, and the number of rows."""
+    if kind not in get_args(TableKind):
+        raise unknown("table", kind, get_args(TableKind))
+    if kind == "lists":
+        if wide:
+            raise InputError("Only the similarities and the scores can be wide. Choose one with --table.")
+        lists = Export(version, request)
+        return lists.choice, write_tables(path, lists.tables(workers))
+    weights = request.weights if kind == "scores" else None
+    if request != ExportRequest(model=request.model, weights=weights, blend=request.blend):
+        raise InputError(
+            f"The {kind} table is whole: it takes a model{' and weights' * (kind == 'scores')}, and no more."
+        )
+    if kind == "similarities":
+        model, tables = similarity_tables(version, request.model, wide)
+        return Choice(model, version.manifest.target), write_tables(path, tables)
+    choose = version.choose_ranker if request.model or not version.manifest.raters else version.choose_rater
+    choice = choose(request.model, weights, request.blend)
+    return choice, write_tables(path, score_tables(version, choice, wide))
 
 
 def _left_out_pairs(version: Version, source: "TableSource | None") -> Histories | None:

@@ -5,6 +5,7 @@ import numpy as np
 from tasteflow.arrays import Arrays, Ints
 from tasteflow.errors import InputError
 from tasteflow.histories import Histories
+from tasteflow.models.base import Model
 from tasteflow.serving.lists import provenance, require_length
 from tasteflow.serving.version import Version
 
@@ -12,14 +13,9 @@ from tasteflow.serving.version import Version
 def similar(version: Version, item: object, n: int, model: str | None) -> tuple[str, Arrays]:
     """Returns the model that answered, and its rows. With none named, the best rater that can does."""
     require_length(n)
-    dense, manifest = version.items.find(item), version.manifest
-    if model is not None:
-        version.require_model(model)
-    for name in [model] if model else dict.fromkeys([*manifest.raters, *manifest.rankers]):
-        if (similarities := version.model(name).similar(dense)) is not None:
-            break
-    else:
-        raise InputError(f"{model or 'This version'} has no similarities between items. item-adjusted has them.")
+    dense, name = version.items.find(item), similarity_model(version, model)
+    similarities = version.model(name).similar(dense)
+    assert similarities is not None
     similarities[dense] = np.nan
     known = np.flatnonzero(np.isfinite(similarities))
     items = known[np.argsort(-similarities[known], kind="stable")[:n]]
@@ -30,6 +26,15 @@ def similar(version: Version, item: object, n: int, model: str | None) -> tuple[
         "co_raters": _co_raters(version.histories, dense, len(version.items))[items],
         **provenance(version, name, len(items)),
     }
+
+
+def similarity_model(version: Version, model: str | None) -> str:
+    if model is not None:
+        version.require_model(model)
+    for name in [model] if model else dict.fromkeys([*version.manifest.raters, *version.manifest.rankers]):
+        if version.manifest.models[name].kind.model.similar is not Model.similar:
+            return name
+    raise InputError(f"{model or 'This version'} has no similarities between items. item-adjusted has them.")
 
 
 def _co_raters(histories: Histories, item: int, n_items: int) -> Ints:

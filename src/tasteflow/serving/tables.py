@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from tasteflow.arrays import Arrays
 from tasteflow.errors import InputError
 from tasteflow.store.files import replacing
-from tasteflow.text import FORMULA_START, PLAIN_NUMBER
+from tasteflow.text import FORMULA_START, PLAIN_NUMBER, spreadsheet_safe
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -46,10 +46,11 @@ def write_tables(path: Path, tables: Iterable["pa.Table"]) -> int:
         pa.output_stream(draft, "gzip" if name.endswith(".gz") else None) as stream,
     ):
         remaining = iter(tables)
+        remaining = map(_for_spreadsheet, remaining) if is_csv else remaining
         first = next(remaining)
         with (pyarrow.csv.CSVWriter if is_csv else pyarrow.parquet.ParquetWriter)(stream, first.schema) as writer:
             for table in chain([first], remaining):
-                writer.write_table(_for_spreadsheet(table) if is_csv else table)
+                writer.write_table(table)
                 rows += len(table)
     return rows
 
@@ -68,4 +69,4 @@ def _for_spreadsheet(table: "pa.Table") -> "pa.Table":
             table = table.set_column(
                 index, field, pc.if_else(risky, pc.binary_join_element_wise("'", cells, ""), cells)
             )
-    return table
+    return table.rename_columns([spreadsheet_safe(name) for name in table.column_names])

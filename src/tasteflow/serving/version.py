@@ -40,7 +40,8 @@ class Version:
         self._served = store.artifact(manifest, "split").part(side).open()
         self._fits = {name: store.artifact(manifest, f"fit:{name}{suffix}").open() for name in manifest.models}
         self.users = Ids("user", self._rows)
-        self.items = Items(self._rows, store.artifact(manifest, "catalogue").open())
+        self._catalogue = store.artifact(manifest, "catalogue").part("content").open()
+        self.items = Items(self._rows, self._catalogue)
         self._trained_target = manifest.target
         self._models: dict[str, Model[Any]] = {}
         self._scorers: dict[Choice, Scorer] = {}
@@ -65,6 +66,14 @@ class Version:
     def rated(self) -> Histories:
         """Everything that users rated, which is more if some pairs were also in a test file."""
         return Histories.stored(self._rows.arrays("all"))
+
+    @cached_property
+    def excluded(self) -> Histories:
+        """What stays out of each user's lists: the items that they rated, or saw and did not rate."""
+        seen = Histories.stored(self._catalogue.arrays("seen"))
+        if not len(seen.items):
+            return Histories(self.rated.starts, self.rated.items, self.rated.ratings[:, :0], self.rated.users)
+        return Histories.from_keys(np.union1d(self.rated.pairs.keys, seen.pairs.keys), None, len(seen))
 
     @cached_property
     def counts(self) -> Ints:

@@ -138,7 +138,7 @@ def create(path: Path, scratch: Path, build: Callable[[Path], Facts]) -> Artifac
 
 
 def save_arrays(folder: Path, arrays: Arrays) -> None:
-    folder.mkdir(exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     for name, array in arrays.items():
         # Not np.save, which leaves a short file and no error if the disk fills on its last write.
         whole = np.ascontiguousarray(array)

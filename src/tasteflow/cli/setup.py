@@ -1,0 +1,95 @@
+"""`tasteflow init`: what a file of ratings is understood to hold, as a config to edit."""
+
+import csv
+import json
+import os
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from tasteflow.cli.options import COMMON, READING, Common, Reading
+from tasteflow.cli.output import print_json, print_table, say
+from tasteflow.cli.training import print_data
+from tasteflow.errors import InputError
+from tasteflow.passwords import is_url
+from tasteflow.store.files import replacing
+
+_REST = """
+# Uncomment what you need. docs/settings.md has every setting.
+
+# [schedule]  # for `tasteflow up`
+# cron = "0 3 * * *"
+# timezone = "UTC"
+
+# [gate]
+# max_age_days = 2  # raise an alarm when the ratings stop arriving
+
+# [publish]  # every user's list, after each run
+# to = "lists.parquet"
+
+# [model.mf-wide]  # a model of your own, beside the built-in ones
+# family = "mf"
+# factors = 64
+"""
+
+
+def init(data: str, /, *, reading: Reading = READING, common: Common = COMMON) -> None:
+    """Show what is understood of a table of ratings, and write that to a commented tasteflow.toml."""
+    from tasteflow import sql
+    from tasteflow.readers.ingestion import ingest_into
+    from tasteflow.readers.sources import fetch
+    from tasteflow.settings import CONFIG_FILE, load_config
+
+    file = common.config or CONFIG_FILE
+    if file.exists():
+        raise InputError(f"{file} exists, and would be lost. Move it away, or name another with --config.")
+    given = load_config(os.devnull, {"data": {"source": data, **reading.settings()}}).data
+    with TemporaryDirectory() as folder, sql.connect(out := Path(folder)) as database:
+        facts = ingest_into(out, database, out, fetch(given.require_source(), given.query, out), given.columns())
+        [facts["users"], facts["items"]] = database.sql(
+            "SELECT count(DISTINCT user_id), count(DISTINCT item_id) FROM cleaned WHERE reason IS NULL"
+        ).fetchall()[0]
+        with (out / "rejects.csv").open(encoding="utf-8", newline="") as lines:
+            rejects = list(islice(csv.DictReader(lines), 5))
+    with replacing(file) as draft:
+        draft.write_text(
+            _config_text(given.model_dump(exclude_defaults=True), facts, file, common.store), encoding="utf-8"
+        )
+    if common.json:
+        print_json({"config": str(file), "data": facts, "first_rejects": rejects})
+        return
+    print_data(facts)
+    if rejects:
+        say("The first rejected rows:")
+        print_table([{**reject, "row": reject["row"][:70]} for reject in rejects], hide=["file"])
+    say(f"Wrote {file}. Next: tasteflow train" + (f" --config {file}" if common.config else ""))
+
+
+def _config_text(given: dict[str, Any], facts: dict[str, Any], file: Path, store: Path | None) -> str:
+    def near(location: str) -> str:
+        return location if is_url(location) else os.path.relpath(location, file.absolute().parent)
+
+    roles, scale = facts["columns"], facts["scales"][0]
+    understood = {"layout": "long" if roles else "wide"}
+    if roles:
+        understood |= {f"{role}_col": roles[role] for role in ("user", "item", "rating", "time", "name") if roles[role]}
+        understood["aspect_cols"] = roles["aspects"]
+    settings = given | {key: near(given[key]) for key in ("source", "items") if key in given} | understood
+    lines = [
+        "# Paths are relative to this file.",
+        *([f"store = {_toml(near(str(store)))}"] if store else []),
+        "",
+        "[data]",
+    ]
+    lines += [f"{key} = {_toml(value)}" for key, value in settings.items()]
+    if "SECRET_" in given["source"]:
+        lines.append("# The password is not saved here. Put it in the environment variable that the source names.")
+    found = {"scale": [scale["low"], scale["high"]], "missing": facts["missing"]["overall"]}
+    remarks = {"scale": "as found; set it to reject ratings outside it", "missing": "numbers that mean unrated"}
+    lines += [f"# {key} = {_toml(value)}  # {remarks[key]}" for key, value in found.items() if key not in settings]
+    return "\n".join(lines) + "\n" + _REST
+
+
+def _toml(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

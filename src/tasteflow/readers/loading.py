@@ -1,0 +1,77 @@
+"""From files to a `Table`. A file's format is told by its contents, not by its name."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+
+from duckdb import DuckDBPyConnection
+
+from tasteflow.errors import InputError, quoted
+from tasteflow.readers.archives import is_workbook, unpack
+from tasteflow.readers.table import MOST_PLAIN_COLUMNS, Located, Purpose, Table, require_file
+
+
+def load_table(
+    database: DuckDBPyConnection,
+    path: Path,
+    name: str,
+    scratch: Path,
+    purpose: Purpose = "ratings",
+    sheet: str | None = None,
+) -> Table:
+    require_file(path)
+    path, label = unpack(path, scratch / name, purpose)
+    with path.open("rb") as file:
+        start = file.read(4)
+    if start == b"PAR1":
+        from tasteflow.readers.arrow import load_parquet
+
+        return load_parquet(database, path, name, label)
+    if is_workbook(path):
+        from tasteflow.readers.workbook import load_workbook
+
+        return load_workbook(database, path, name, label, sheet)
+    from tasteflow.readers.delimited import load_text
+
+    return load_text(database, path, name, label, purpose)
+
+
+def load_tables(
+    database: DuckDBPyConnection,
+    paths: Sequence[Path],
+    scratch: Path,
+    purpose: Purpose = "ratings",
+    sheet: str | None = None,
+) -> Table:
+    """Files with the same columns, in any order, as the one table `source`."""
+    if len(paths) == 1:
+        return load_table(database, paths[0], "source", scratch, purpose, sheet)
+    tables: list[Table] = []
+    starts = [0]
+    for number, path in enumerate(paths):
+        tables.append(table := load_table(database, path, f"part_{number}", scratch, purpose, sheet))
+        first, same = tables[0], table.headers == tables[0].headers
+        if not same and (sorted(table.headers) != sorted(first.headers) or len(first.headers) > MOST_PLAIN_COLUMNS):
+            odd = quoted(sorted(set(table.headers) ^ set(first.headers))) or "their order"
+            raise InputError(f"{table.label} and {first.label} have different columns: {odd}.")
+        into = "INSERT INTO source" if number else "CREATE OR REPLACE TABLE source AS"
+        database.execute(
+            f"{into} SELECT {'*' if same else ', '.join(map(table.column, first.headers))} FROM {table.name}"
+        )
+        starts.append(starts[-1] + len(database.table(table.name)))
+
+    def locate(records: Sequence[int]) -> Iterator[Located]:
+        for table, (start, stop) in zip(tables, pairwise(starts), strict=True):
+            own = [record - start for record in records if start <= record < stop]
+            for record, found in zip(own, table.locate(own), strict=False):
+                yield found._replace(record=record + start, file=table.label)
+
+    return replace(
+        tables[0],
+        name="source",
+        label=f"{tables[0].label} and {len(tables) - 1} more",
+        locate=locate,
+        malformed=[found._replace(file=table.label) for table in tables for found in table.malformed],
+        notes=[note for table in tables for note in table.notes][:20],
+    )
