@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 TREE := build/tree
 
-.PHONY: demo test kill-test lint wheel-check accuracy constraints
+.PHONY: demo test kill-test lint wheel-check accuracy bench constraints
 
 demo: .venv/.installed
 	$(BIN)/tasteflow demo
@@ -28,6 +28,10 @@ wheel-check: .venv/.dev-installed
 
 accuracy: .venv/.bench-installed
 	$(BIN)/python -W ignore -m benchmarks.accuracy
+
+bench: .venv/.bench-installed
+	$(BIN)/python -W ignore -m benchmarks.kernels
+	$(BIN)/python -W ignore -m benchmarks.calls
 
 # Optional: several GB, and Python 3.13. The benchmarks include LensKit once this exists.
 .venv-lenskit:

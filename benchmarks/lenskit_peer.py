@@ -1,6 +1,7 @@
 """LensKit's side of the benchmarks. It runs in LensKit's environment, and imports nothing of tasteflow."""
 
 import json
+import resource
 import sys
 import time
 
@@ -16,6 +17,11 @@ def read(path: str) -> pd.DataFrame:
     return frame.set_axis(["user_id", "item_id", "rating"], axis=1)
 
 
+def peak() -> int:
+    """Of the whole process, imports included."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+
+
 def predict(train: str, test: str, out: str, epochs: str = "10") -> None:
     """Saves BiasedMF's rating for each test row, and prints how long the fit took."""
     ratings, wanted = read(train), read(test)
@@ -27,7 +33,7 @@ def predict(train: str, test: str, out: str, epochs: str = "10") -> None:
     pairs = ItemListCollection.from_df(wanted[["user_id", "item_id"]].drop_duplicates(), "user_id")
     found = batch.predict(pipeline, pairs, n_jobs=1).to_df()[["user_id", "item_id", "score"]]
     wanted.merge(found, how="left", on=["user_id", "item_id"])[["score"]].to_parquet(out)
-    print(json.dumps({"seconds": seconds}))
+    print(json.dumps({"seconds": seconds, "peak_bytes": peak()}))
 
 
 def lists(train: str, out: str) -> None:
@@ -40,7 +46,7 @@ def lists(train: str, out: str) -> None:
         found = batch.recommend(pipeline, data.users.ids(), 10).to_df()
         found.to_parquet(out)
         rows += len(found)
-    print(json.dumps({"seconds": time.perf_counter() - started, "rows": rows}))
+    print(json.dumps({"seconds": time.perf_counter() - started, "rows": rows, "peak_bytes": peak()}))
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from tasteflow.tasks.evaluate import evaluate
-from tasteflow.tasks.prepared import Prepared
+from tasteflow.tasks.prepared import VALIDATION_USERS, Prepared
 from tasteflow.tasks.stage import Run
 from tasteflow.tasks.train import Fitted, Trained, train
 
@@ -18,7 +18,9 @@ def validate(
     """Fit without the validation slice, and measure on it."""
     seen, unseen = prepared.side("trial"), prepared.side("validation")
     fitted = train(run.about(name, "trial"), entry, seen, config.seed, trials, unseen)
-    return fitted, evaluate(run.about(name, "validation"), fitted, seen, unseen, prepared.columns, config.n)
+    return fitted, evaluate(
+        run.about(name, "validation"), fitted, seen, unseen, prepared.columns, config.n, VALIDATION_USERS
+    )
 
 
 def train_models(run: Run, config: Config, prepared: Prepared) -> dict[str, Trained]:
@@ -27,11 +29,15 @@ def train_models(run: Run, config: Config, prepared: Prepared) -> dict[str, Trai
     measured: dict[str, Fitted] = {}
     served: dict[str, Fitted] = {}
     trained = {}
-    for name in sorted(entries, key=lambda name: len(entries[name].settings.parts)):
+
+    def train_one(name: str) -> None:
         trials[name], validation = validate(run, config, prepared, name, entries[name], trials)
         entry = trials[name].entry
         measured[name] = train(run.about(name), entry, side("train"), config.seed, measured)
         holdout = evaluate(run.about(name), measured[name], side("train"), side("holdout"), prepared.columns, config.n)
         served[name] = train(run.about(name, "served"), entry, side("served"), config.seed, served)
         trained[name] = Trained(served[name], validation, holdout)
+
+    for composite in (False, True):
+        run.each(train_one, [name for name, entry in entries.items() if bool(entry.settings.parts) == composite])
     return {name: trained[name] for name in entries}

@@ -14,7 +14,7 @@ def text(name: str) -> str:
     return files(__name__).joinpath(name).read_text(encoding="utf-8")
 
 
-def connect(scratch: Path, threads: int | None = None) -> "DuckDBPyConnection":
+def connect(scratch: Path, threads: int | None = None, memory: str | None = None) -> "DuckDBPyConnection":
     """An in-memory database that spills to `scratch`, and never downloads an extension."""
     import duckdb
 
@@ -22,7 +22,8 @@ def connect(scratch: Path, threads: int | None = None) -> "DuckDBPyConnection":
         "autoinstall_known_extensions": False,
         "temp_directory": str(scratch / "spill"),
     }
-    database = duckdb.connect(config=settings | ({"threads": threads} if threads else {}))
+    limits = {"threads": threads, "memory_limit": memory}
+    database = duckdb.connect(config=settings | {name: limit for name, limit in limits.items() if limit})
     database.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
     database.execute(text("cells.sql"))
     return database

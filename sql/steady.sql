@@ -3,7 +3,7 @@
 WITH by_key AS (
     SELECT min(value) = max(value) AS steady
     FROM keyed
-    WHERE hash(key) % $every = 0
+    WHERE hash(key) % $every::UBIGINT = 0
     GROUP BY key
     HAVING count(value) > 1
 )

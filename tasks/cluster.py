@@ -1,13 +1,15 @@
-"""Where Dask graphs run."""
+"""Where Dask graphs run: on threads, or on a cluster. The graphs are the same."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 from uuid import uuid4
 
-import dask.config
 import dask.threaded
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before it can be held to one thread)
 from dask.callbacks import Callback
@@ -15,7 +17,7 @@ from dask.delayed import delayed
 from dask.system import CPU_COUNT
 from dask.task_spec import DataNode, Task, TaskRef
 from tasteflow.tasks.compute import Compute
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from tasteflow import progress
 from tasteflow.errors import InputError
@@ -27,29 +29,95 @@ _Shared = TypeVar("_Shared")
 _Block = TypeVar("_Block")
 _Result = TypeVar("_Result")
 
+_compute: ContextVar[Compute] = ContextVar("compute", default=Compute())  # noqa: B039
+_blas = cache(ThreadpoolController)
+
+# A graph's one large input is put in it on purpose. Scattered instead, it would be lost with its worker.
+warnings.filterwarnings("ignore", "Sending large graph", UserWarning, "distributed")
+
 
 @contextmanager
 def computing(compute: Compute) -> Iterator[None]:
-    """Run graphs on threads. BLAS keeps to one, so that results do not depend on the worker count."""
-    threads = dask.config.set(scheduler="threads", num_workers=compute.workers)
-    with threads, threadpool_limits(1), Callback(posttask=_report_progress):
-        yield
+    """BLAS keeps to one thread, so that results do not depend on the number of workers."""
+    token = _compute.set(compute)
+    try:
+        with _blas().limit(limits=1):
+            yield
+    finally:
+        _compute.reset(token)
+
+
+def current() -> Compute:
+    return _compute.get()
 
 
 def thread_count() -> int:
-    return int(dask.config.get("num_workers", None) or CPU_COUNT)
+    return int(current().workers or CPU_COUNT)
 
 
 def map_blocks(
     function: Callable[[_Shared, _Block], _Result], shared: _Shared, blocks: Sequence[_Block]
 ) -> list[_Result]:
-    """`function(shared, block)` for every block, as one graph."""
+    """`function(shared, block)` for every block, as one graph. `shared` reaches each worker once."""
     name = f"{function.__name__.strip('_')}-{uuid4().hex}"
     keys = [(name, index) for index in range(len(blocks))]
     graph: dict[Any, Any] = {name: DataNode(name, shared)}
     for key, block in zip(keys, blocks, strict=True):
-        graph[key] = Task(key, function, TaskRef(name), DataNode(None, block))
-    return list(dask.threaded.get(graph, keys, num_workers=thread_count()))
+        graph[key] = Task(key, _as_task(function), TaskRef(name), DataNode(None, block))
+    return list(_get(graph, keys))
+
+
+def run_alone(function: Callable[[_Shared, _Block], _Result], shared: _Shared, argument: _Block) -> _Result:
+    """One task that spreads its own work over a `Team`. With no cluster it runs here, where Ctrl-C reaches it."""
+    return map_blocks(function, shared, [argument])[0] if current().client else function(shared, argument)
+
+
+def write_frame(
+    function: Callable[[_Shared, slice], "pd.DataFrame"], shared: _Shared, blocks: Sequence[slice], folder: Path
+) -> None:
+    """A Dask DataFrame with a partition for each block, saved as Parquet."""
+    import dask.dataframe as dd
+
+    name = f"{function.__name__.strip('_')}-{uuid4().hex}"
+    meta, task = function(shared, slice(0, 0)), delayed(_as_task(function), name=f"{name}-task")
+    held = delayed(shared, name=name, traverse=False)
+    partitions = [task(held, block, dask_key_name=f"{name}-{index}") for index, block in enumerate(blocks)]
+    dd.from_delayed(partitions, meta=meta, verify_meta=False).to_parquet(
+        folder,
+        write_index=False,
+        name_function=lambda index: f"part-{index:05}.parquet",
+        compute_kwargs={"scheduler": _get},
+    )
+
+
+def _get(graph: Any, keys: Any, **_: Any) -> Any:
+    if client := current().client:
+        return client.get(graph, keys)
+    callbacks = [Callback(posttask=_report_progress)._callback]
+    return dask.threaded.get(graph, keys, num_workers=thread_count(), callbacks=callbacks)
+
+
+def _as_task(function: Callable[[_Shared, _Block], _Result]) -> Callable[[_Shared, _Block], _Result]:
+    if not current().client:
+        return function
+
+    def on_worker(shared: _Shared, block: _Block) -> _Result:
+        return _on_worker(function, shared, block)
+
+    return on_worker
+
+
+def _on_worker(function: Callable[[_Shared, _Block], _Result], shared: _Shared, block: _Block) -> _Result:
+    from distributed import get_worker
+
+    _blas().limit(limits=1)
+    _compute.set(Compute(workers=get_worker().state.nthreads))
+    return function(shared, block)
+
+
+def _report_progress(key: Any, result: Any, graph: Any, state: dict[str, Any], worker: Any) -> None:
+    left = sum(len(state[status]) for status in ("ready", "waiting", "running"))
+    progress.advance(len(state["finished"]), len(state["finished"]) + left)
 
 
 def require_memory(size: int, what: str, advice: str) -> None:
@@ -62,16 +130,6 @@ def require_memory(size: int, what: str, advice: str) -> None:
         raise InputError(
             f"{what} would need about {size / 1e9:.1f} GB, and this machine has {MEMORY_LIMIT / 1e9:.1f} GB. {advice}"
         )
-
-
-def _report_progress(key: Any, result: Any, graph: Any, state: dict[str, Any], worker: Any) -> None:
-    left = sum(len(state[status]) for status in ("ready", "waiting", "running"))
-    progress.advance(len(state["finished"]), len(state["finished"]) + left)
-
-
-def run_alone(function: Callable[[_Shared, _Block], _Result], shared: _Shared, argument: _Block) -> _Result:
-    """A graph of one task, which spreads its own work over threads. It runs where Ctrl-C can reach it."""
-    return function(shared, argument)
 
 
 class Team:
@@ -101,19 +159,3 @@ class Team:
         for other in others:
             other.result()
         return [results[index] for index in range(len(blocks))]
-
-
-def write_frame(
-    function: Callable[[_Shared, slice], "pd.DataFrame"],
-    shared: _Shared,
-    blocks: Sequence[slice],
-    folder: Path,
-) -> None:
-    """A Dask DataFrame with a partition for each block, saved as Parquet."""
-    import dask.dataframe as dd
-
-    name = f"{function.__name__.strip('_')}-{uuid4().hex}"
-    held = delayed(shared, name=name, traverse=False)
-    partitions = [delayed(function)(held, block, dask_key_name=f"{name}-{i}") for i, block in enumerate(blocks)]
-    frame = dd.from_delayed(partitions, meta=function(shared, slice(0, 0)), verify_meta=False)
-    frame.to_parquet(folder, write_index=False, name_function=lambda index: f"part-{index:05}.parquet")

@@ -1,8 +1,15 @@
 """What a run may compute on. It is apart from `cluster`, so that a run with nothing to do never loads Dask."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 
 @dataclass(frozen=True)
 class Compute:
     workers: int | None = None
+    sql_memory: str | None = None
+    client: "Client | None" = None
+    """Of a Dask cluster. With none, graphs run on threads."""

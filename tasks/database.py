@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from duckdb import DuckDBPyConnection, IOException
-from tasteflow.tasks.cluster import thread_count
+from duckdb import DuckDBPyConnection, IOException, OutOfMemoryException
+from tasteflow.tasks.cluster import current, thread_count
 
 from tasteflow import sql
+from tasteflow.errors import InputError
 from tasteflow.store.files import scratch_folder
 
 
@@ -16,8 +17,15 @@ from tasteflow.store.files import scratch_folder
 def database_beside(folder: Path) -> Iterator[tuple[DuckDBPyConnection, Path]]:
     """A database, and a folder for temporary files on the same disk as the artifact being built."""
     try:
-        with scratch_folder(folder.parent) as scratch, sql.connect(scratch, thread_count()) as database:
+        with (
+            scratch_folder(folder.parent) as scratch,
+            sql.connect(scratch, thread_count(), current().sql_memory) as database,
+        ):
             yield database, scratch
+    except OutOfMemoryException:
+        raise InputError(
+            f"A SQL stage needs more than sql_memory = {current().sql_memory}. Set a higher one."
+        ) from None
     except IOException as error:
         raise OSError(str(error)) from None
     except RuntimeError as error:

@@ -18,10 +18,12 @@ if TYPE_CHECKING:
 
 
 @Stage
-def evaluate(out: Path, fitted: Fitted, seen: Side, unseen: Side, columns: Sequence[str], n: int) -> Facts:
+def evaluate(
+    out: Path, fitted: Fitted, seen: Side, unseen: Side, columns: Sequence[str], n: int, most_users: int | None = None
+) -> Facts:
     from tasteflow.tasks.cluster import write_frame
 
-    exam = seen.exam(unseen, n)
+    exam = seen.exam(unseen, n, most_users)
     write_frame(_measure, Sitting.of(exam, fitted.open(seen.n_items)), exam.blocks(), out / "users")
     per_user = read_frame(out / "users")
     return summarise(per_user, columns) | catalogue_use(lists_in(per_user), exam.counts, exam.held.ratings.items)

@@ -61,3 +61,19 @@ def _path(module: str) -> Path:
 @cache
 def _library_versions() -> dict[str, str]:
     return {library: version(library) for library in _LIBRARIES}
+
+
+@cache
+def installation() -> dict[str, str]:
+    """What a cluster's workers must have the same of, for their results to be ours."""
+    folders = [_path(f"tasteflow{package}").parent for package in ("", ".tasks")]
+    code = digest_of(
+        [file.read_text(encoding="utf-8") for folder in folders for file in sorted(_sources_under(folder))]
+    )
+    return {"tasteflow": version("tasteflow"), **_library_versions(), "tasteflow's code": code[:12]}
+
+
+def _sources_under(folder: Path) -> list[Path]:
+    # Installed, these folders are inside the package; in a checkout they are beside it.
+    apart = ("deployments", "flows", "sql", "tasks")
+    return [file for file in folder.rglob("*.py") if file.relative_to(folder).parts[0] not in apart]

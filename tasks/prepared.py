@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from tasteflow.tasks.fit.data import FitData
 
-from tasteflow.arrays import Floats, Ints
+from tasteflow.arrays import Floats
 from tasteflow.evaluation import Exam
 from tasteflow.histories import Histories
 from tasteflow.metrics import HeldOut
@@ -12,6 +12,9 @@ from tasteflow.models.base import mixed
 from tasteflow.scale import Scale
 from tasteflow.store.artifacts import Artifact
 from tasteflow.weights import Target
+
+VALIDATION_USERS = 5_000
+"""Enough to choose by. More would only slow every run."""
 
 
 @dataclass(frozen=True)
@@ -33,13 +36,11 @@ class Side:
             return mixed(self.histories().ratings, self.target)
         return self.weighted.open().array("target")
 
-    def user_hashes(self) -> Ints:
-        return self.hashes.open().array("users")
-
-    def exam(self, unseen: "Side", n: int) -> Exam:
+    def exam(self, unseen: "Side", n: int, most_users: int | None = None) -> Exam:
         """For a model that was fitted on this side."""
         held = HeldOut.of(unseen.histories(), unseen.target_ratings())
-        return Exam.of(self.histories(), held, self.n_items, self.target, self.scales, n)
+        exam = Exam.of(self.histories(), held, self.n_items, self.target, self.scales, n)
+        return exam.sample(most_users, self.hashes.open().array("users")) if most_users else exam
 
     def fit_data(self, seed: int) -> FitData:
         hashes = self.hashes.open().arrays()

@@ -6,8 +6,10 @@ is deleted. Heavy imports belong inside the stage's function, so that a cache hi
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from contextvars import copy_context
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
@@ -30,6 +32,8 @@ from tasteflow.store.versions import Store
 _Inputs = ParamSpec("_Inputs")
 _Result = TypeVar("_Result")
 
+_MOST_AT_ONCE = 8
+
 TASKS_STARTED: Counter[str] = Counter()
 """By flow run, so that a server is not stopped before it has recorded them all."""
 
@@ -51,8 +55,26 @@ class Run:
         """While it lasts, `gc` removes nothing."""
         store = Store(config.store)
         store.create()
-        with store.locked("running", shared=True):
-            yield cls(store, Compute(config.workers))
+        with store.locked("running", shared=True), ExitStack() as stack:
+            client = None
+            if config.scheduler:
+                from tasteflow.tasks.remote import connect
+
+                client = stack.enter_context(connect(config.scheduler, store.scratch))
+            yield cls(store, Compute(config.workers, config.sql_memory, client))
+
+    def each(self, work: Callable[[str], None], names: Sequence[str]) -> None:
+        """Side by side on a cluster. On threads one stage already has every core, so they take turns."""
+        if self.compute.client is None:
+            for name in names:
+                work(name)
+            return
+        pool = ThreadPoolExecutor(_MOST_AT_ONCE)
+        try:
+            for future in [pool.submit(copy_context().run, work, name) for name in names]:
+                future.result()
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
 
     def folders(self) -> dict[str, str]:
         return {label: artifact.root.name for label, artifact in self.artifacts.items()}

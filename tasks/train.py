@@ -7,7 +7,7 @@ from typing import Any
 
 from tasteflow.tasks.fingerprint import fingerprint
 from tasteflow.tasks.fit.dispatch import fit_arrays, fit_module
-from tasteflow.tasks.prepared import Side
+from tasteflow.tasks.prepared import VALIDATION_USERS, Side
 from tasteflow.tasks.stage import Run, Stage
 
 from tasteflow.arrays import Arrays
@@ -66,7 +66,7 @@ def _fit_adapting(
 ) -> Facts:
     from tasteflow.tasks.fit.adapt import adapt
 
-    exam = side.exam(validation, _ADAPTING_LENGTH)
+    exam = side.exam(validation, _ADAPTING_LENGTH, VALIDATION_USERS)
     chosen, arrays = adapt(entry, side.fit_data(seed), exam, _open_all(parts, side.n_items))
     return _save(out, arrays) | {"entry": chosen.to_json()}
 

@@ -1,5 +1,6 @@
 """Names for the array types in use, and helpers for rows of uneven length (CSR)."""
 
+import math
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -45,3 +46,11 @@ def find_sorted(ascending: Ints, wanted: Ints) -> tuple[Ints, Mask]:
     found = places < len(ascending)
     found[found] = ascending[places[found]] == wanted[found]
     return places, found
+
+
+def aligned_zeros(*shape: int) -> Floats:
+    """float32, starting on a cache line. NumPy's own start mid-line, which splits every other vector load."""
+    size = math.prod(shape)
+    memory = np.zeros(size + 16, np.float32)
+    start = -memory.ctypes.data % 64 // 4
+    return memory[start : start + size].reshape(shape)

@@ -225,6 +225,10 @@ class Config(Section):
     seed: int = Field(0, ge=0, lt=2**32)
     workers: Annotated[int, Field(ge=1, le=1024)] | None = None
     """Threads to compute on. Unset: one for each core."""
+    scheduler: str | None = None
+    """The address of a Dask scheduler, to compute on its cluster. Its workers must share the store."""
+    sql_memory: str = Field("2GB", pattern=r"^\d+(\.\d+)? ?[MGT]i?B$")
+    """What a SQL stage may hold before it spills to disk."""
     retries: int = Field(3, ge=0, le=100)
     """How often a source or destination is tried again after a transient error."""
     keep_last: int = Field(10, ge=0)

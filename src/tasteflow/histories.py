@@ -27,6 +27,9 @@ class Histories:
         for name, dtype in _DTYPES.items():
             object.__setattr__(self, name, frozen(np.ascontiguousarray(getattr(self, name), dtype)))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Histories, (self.starts, self.items, self.ratings, self.users)
+
     @classmethod
     def stored(cls, arrays: Mapping[str, NDArray[Any]]) -> "Histories":
         starts = arrays["starts"]

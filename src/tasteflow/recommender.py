@@ -1,11 +1,14 @@
 """Queries from Python."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from pandas.api.internals import create_dataframe_from_blocks  # type: ignore[import-not-found]
 
-from tasteflow.arrays import Floats
+from tasteflow.arrays import Arrays, Floats
 from tasteflow.readers.table import TableSource
 from tasteflow.serving.audience import NewRatings, RatingsSource
 from tasteflow.serving.export import ExportRequest, TableKind, export_to
@@ -89,7 +92,7 @@ class Recommender:
             columns = {name: values[:0] for name, values in columns.items()}
         if not many and (users or not columns["user"].any()):
             del columns["user"]
-        return pd.DataFrame(columns, copy=False)
+        return _frame(columns)
 
     def predict(
         self,
@@ -109,7 +112,7 @@ class Recommender:
 
     def similar(self, item: object, n: int = 10, model: str | None = None) -> pd.DataFrame:
         """The items most like this one: item, name, similarity, co_raters."""
-        return pd.DataFrame(similar(self._version, item, n, model)[1], copy=False)
+        return _frame(similar(self._version, item, n, model)[1])
 
     def export(
         self,
@@ -142,3 +145,21 @@ class Recommender:
             n, model, weights, blend, preferences, filters, leave_out_pairs, leave_out_users, visitors, reasons
         )
         return export_to(Path(path), self._version, request, table, wide)[1]
+
+
+def _frame(columns: Arrays) -> pd.DataFrame:
+    """DataFrame's own constructor, which inspects every column, would take as long as the query."""
+    arrays = list(columns.values())
+    by_type: dict[np.dtype[np.generic], list[int]] = {}
+    for place, values in enumerate(arrays):
+        by_type.setdefault(values.dtype, []).append(place)
+    blocks = [(np.array([arrays[at] for at in places], kind), np.array(places)) for kind, places in by_type.items()]
+    frame: pd.DataFrame = create_dataframe_from_blocks(
+        blocks, pd.RangeIndex(len(arrays[0])), _labels(tuple(columns)).view()
+    )
+    return frame
+
+
+@lru_cache(maxsize=32)
+def _labels(names: tuple[str, ...]) -> "pd.Index[str]":
+    return pd.Index(names)

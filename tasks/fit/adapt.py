@@ -18,7 +18,6 @@ from tasteflow.preferences import shifts_by_aspect
 from tasteflow.significance import difference
 
 _MOST_STEPS = 3
-_USERS_TO_RANK = 4_000
 _USERS_TO_SHIFT = 400
 _WANTED_SHIFT = 0.16
 """The share of a list that doubling one aspect's weight should change. More costs accuracy quickly."""
@@ -35,7 +34,6 @@ class _Attempt:
 def adapt(entry: Entry, data: FitData, exam: Exam, parts: Mapping[str, Model[Any]]) -> tuple[Entry, Arrays]:
     """Climb each setting's ladder while that is significantly better, so that noise moves nothing."""
     metric = "rmse" if entry.rates else "ndcg"
-    exam = exam if entry.rates else exam.sample(_USERS_TO_RANK, data.user_hashes)
 
     def attempt(tried: Entry, last: _Attempt | None) -> _Attempt:
         arrays = last.arrays if last and last.entry.for_fit() == tried.for_fit() else fit_arrays(tried, data)

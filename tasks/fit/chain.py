@@ -7,7 +7,7 @@ from tasteflow.tasks.fit.baselines import fit_biases, informative
 from tasteflow.tasks.fit.data import FitData, noise_for, scramble
 from tasteflow.tasks.fit.gibbs import draw_items, draw_users
 
-from tasteflow.arrays import Arrays, Floats, Ints, balanced_blocks, frozen, starts_of
+from tasteflow.arrays import Arrays, Floats, Ints, aligned_zeros, balanced_blocks, frozen, starts_of
 from tasteflow.histories import Histories
 from tasteflow.jit import fixed
 from tasteflow.models.factors import history_features
@@ -84,13 +84,11 @@ class Chain:
         self._item_means = _Regression(history_features(data.item_counts, item_sums), n_axes * width)
 
         biases = fit_biases(users, data.item_counts)
-        self._user_rows, self._user_biases = (
-            noise_for(data.user_hashes, width, data.seed),
-            biases.users.astype(np.float32),
-        )
+        self._user_rows, self._user_biases = aligned_zeros(n_users, width), biases.users.astype(np.float32)
+        self._user_rows[:] = noise_for(data.user_hashes, width, data.seed)
         self._user_rows[:, k] = 1
-        self._item_rows = noise_for(data.item_hashes, n_axes * width, data.seed).reshape(n_items, n_axes, width)
-        self._item_rows *= _START_SIZE
+        self._item_rows = aligned_zeros(n_items, n_axes, width)
+        self._item_rows.reshape(n_items, -1)[:] = _START_SIZE * noise_for(data.item_hashes, n_axes * width, data.seed)
         self._item_rows[:, :, k] = biases.items
         self._user_prior = np.diag([*np.ones(k), *biases.user_damping]).astype(np.float32)
         self._item_prior = np.full((n_axes, width), _START_SIZE**-2, np.float32)

@@ -28,6 +28,9 @@ class FitData:
     seed: int
     _kept: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_kept": {}}
+
     @property
     def n_items(self) -> int:
         return len(self.item_hashes)

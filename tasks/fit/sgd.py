@@ -17,14 +17,14 @@ from tasteflow.tasks.fit.factors import factor_arrays, learnt_columns
 from tasteflow.tasks.fit.simd import load, prefetch, store, total
 
 from tasteflow import progress
-from tasteflow.arrays import Arrays, Floats, Ints, balanced_blocks
+from tasteflow.arrays import Arrays, Floats, Ints, aligned_zeros, balanced_blocks
 from tasteflow.errors import InputError
 from tasteflow.jit import fixed, kernel
 from tasteflow.models.factors import SgdSettings
 
 _GROUPS = 8
 _SHUFFLE_BUCKETS = 64
-_LOOK_AHEAD = 4
+_LOOK_AHEAD = 8
 _TINY = 1e-12  # keeps a dying factor out of the subnormal range, where arithmetic is slow
 _START_SIZE = 0.02
 _BIAS_RATE = 0.05
@@ -48,8 +48,8 @@ def _fit(data: FitData, settings: SgdSettings) -> Arrays:
     # In units of the noisiest axis, one penalty suits any data and any number of columns.
     unit = 1.0 if settings.plain else max(biases.noise.max(), 0.01) ** 0.5
 
-    user_factors = np.zeros((len(users), k), np.float32)
-    item_factors = np.zeros((data.n_items + 1, n_columns, k), np.float32)
+    user_factors = aligned_zeros(len(users), k)
+    item_factors = aligned_zeros(data.n_items + 1, n_columns, k)
     noise = noise_for(data.item_hashes, n_columns * k, data.seed).reshape(-1, n_columns, k)
     item_factors[:-1] = noise * (np.float32(_START_SIZE) * (data.item_counts > 0))[:, None, None]
     user_side = _side(users.lengths, biases.users / unit, settings)
@@ -166,7 +166,10 @@ def _descend(
         squares = 0.0
         for at in range(len(cell_users)):
             user, item = cell_users[at], cell_items[at]
-            coming = np.int64(cell_items[np.uint64(min(at + _LOOK_AHEAD, len(cell_items) - 1))])
+            ahead = np.uint64(min(at + _LOOK_AHEAD, len(cell_items) - 1))
+            coming = np.int64(cell_items[ahead])
+            prefetch(user_factors, np.int64(cell_users[ahead]) * k, factors)
+            prefetch(item_side, coming * (2 + n_columns), columns)
             # Dividing, where the usual step subtracts, cannot overshoot however strong the penalty.
             keep_user, keep_item = (
                 one / (one + rate * user_side[user, 0]),

@@ -83,19 +83,30 @@ def _total(_: Any, vector: Any) -> Any:
     return types.float32(vector), emit
 
 
+def _reaching(_: Any, vector: Any, floor: Any) -> Any:
+    """A bit for each lane that is at least `floor`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        lanes = builder.fcmp_ordered(">=", arguments[0], _widen(context, builder, vector, arguments[1], floor))
+        return builder.zext(builder.bitcast(lanes, ir.IntType(vector.size)), ir.IntType(64))
+
+    return types.int64(vector, floor), emit
+
+
+def _widen(context: Any, builder: Any, vector: _Vector, value: Any, kind: Any) -> Any:
+    if isinstance(kind, _Vector):
+        return value
+    number, index = context.cast(builder, value, kind, types.float32), ir.IntType(32)
+    one_lane = builder.insert_element(vector.llvm(ir.Undefined), number, index(0))
+    return builder.shuffle_vector(one_lane, one_lane, ir.VectorType(index, vector.size)(None))
+
+
 def _define(python_operator: Callable[[Any, Any], Any], instruction: str) -> None:
     def typed(_: Any, left: Any, right: Any) -> Any:
         vector = left if isinstance(left, _Vector) else right
 
-        def widen(context: Any, builder: Any, value: Any, kind: Any) -> Any:
-            if isinstance(kind, _Vector):
-                return value
-            number, index = context.cast(builder, value, kind, types.float32), ir.IntType(32)
-            one_lane = builder.insert_element(vector.llvm(ir.Undefined), number, index(0))
-            return builder.shuffle_vector(one_lane, one_lane, ir.VectorType(index, vector.size)(None))
-
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            operands = [widen(context, builder, *each) for each in zip(arguments, signature.args, strict=True)]
+            operands = [_widen(context, builder, vector, *each) for each in zip(arguments, signature.args, strict=True)]
             return getattr(builder, instruction)(*operands, flags=("contract",))
 
         return vector(left, right), emit
@@ -110,7 +121,7 @@ def _define(python_operator: Callable[[Any, Any], Any], instruction: str) -> Non
     overload(python_operator)(choose)
 
 
-load, store, prefetch, total = map(intrinsic, (_load, _store, _prefetch, _total))
+load, store, prefetch, total, reaching = map(intrinsic, (_load, _store, _prefetch, _total, _reaching))
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")

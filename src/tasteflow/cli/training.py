@@ -34,6 +34,8 @@ class Training(Reading):
     """For the models that use random numbers. The holdout does not depend on it."""
     workers: int | None = None
     """Threads to compute on. Default: one for each core."""
+    scheduler: str | None = None
+    """The address of a Dask scheduler, to compute on its cluster."""
 
     def settings(self) -> dict[str, Any]:
         given = asdict(self)

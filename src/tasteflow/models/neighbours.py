@@ -182,17 +182,18 @@ def _score_all(
     share: np.float32,
 ) -> Floats:
     scores = np.empty((len(biases), len(base)), np.float32)
-    sums, mass = np.zeros(len(base), np.float32), np.zeros(len(base), np.float32)
+    sums = np.zeros(2 * len(base), np.float32)  # Σ s·residual and Σ s side by side, so that a link touches one line
     for user in range(len(biases)):
         for at in range(user_starts[user], user_starts[user + 1]):
             first, last, residual = starts[rated[at]], starts[rated[at] + 1], residuals[at]
             near, weights = followers[first:last], similarities[first:last]
             for j in range(len(near)):
-                sums[near[j]] += weights[j] * residual
-                mass[near[j]] += weights[j]
+                slot, weight = np.uint64(near[j]) * np.uint64(2), weights[j]
+                sums[slot] += weight * residual
+                sums[slot + np.uint64(1)] += weight
         row, bias = scores[user], biases[user]
         for item in range(len(base)):
-            divisor = damping[item] + share * mass[item]
-            row[item] = base[item] + bias + sums[item] / divisor if divisor != 0 else np.float32(np.nan)
-            sums[item] = mass[item] = 0
+            divisor = damping[item] + share * sums[2 * item + 1]
+            row[item] = base[item] + bias + sums[2 * item] / (divisor if divisor != 0 else np.float32(np.nan))
+        sums.fill(0)
     return scores

@@ -40,7 +40,7 @@ def ingest_into(
     _require_usable(table.label, accepted, rejects, columns.max_rejected)
 
     def save(name: str, file: str) -> int:
-        copy = f"COPY ({sql.text(name)}) TO $path (FORMAT parquet)"
+        copy = f"COPY ({sql.text(name)}) TO $path (FORMAT parquet, DICTIONARY_SIZE_LIMIT 1000)"
         return int(database.execute(copy, {"path": str(out / file)}).fetchall()[0][0])
 
     kept = save("dedupe.sql", "ratings.parquet")

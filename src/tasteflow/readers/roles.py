@@ -197,7 +197,8 @@ def _holds_ratings(
 def steadiness(database: DuckDBPyConnection, table: Table, key: str, header: str) -> tuple[float, int]:
     """Of the keys with several rows, the share that keep one value in `header`; and how many there are."""
     database.execute(
-        f"CREATE OR REPLACE VIEW keyed AS SELECT {table.column(key)} AS key, {table.column(header)} AS value FROM {table.name}"
+        f"CREATE OR REPLACE VIEW keyed AS SELECT {table.column(key)} AS key, "
+        f"{table.column(header)} AS value FROM {table.name}"
     )
     every = 1 + len(database.table(table.name)) // 50_000
     [(share, groups)] = database.execute(sql.text("steady.sql"), {"every": every}).fetchall()

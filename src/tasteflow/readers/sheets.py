@@ -50,8 +50,8 @@ def melt(database: DuckDBPyConnection, table: Table, given: ColumnConfig) -> She
     if len(set(people)) < len(people):
         raise InputError(
             f"Cannot tell how {table.label} is laid out: its column {table.headers[key or 0]!r} repeats, so it "
-            "holds no IDs. For a row for each review, give --user-col, --item-col and --rating-col. For a row for each user, "
-            f"give --user-col ('{ROW_NUMBER}' numbers the rows) and --ignore-cols."
+            "holds no IDs. For a row for each review, give --user-col, --item-col and --rating-col. "
+            f"For a row for each user, give --user-col ('{ROW_NUMBER}' numbers the rows) and --ignore-cols."
         )
     rows = (
         f"(SELECT rowid AS record, * FROM {table.name} WHERE rowid NOT IN (SELECT unnest({list(summaries)}::BIGINT[])))"
@@ -64,7 +64,7 @@ def melt(database: DuckDBPyConnection, table: Table, given: ColumnConfig) -> She
     wordy = (
         "SELECT cell - 1 FROM filled GROUP BY cell HAVING avg(isnan(as_rating(rating))::INTEGER) > 0.5 AND count(*) > 1"
     )
-    skipped = {index for (index,) in database.sql(wordy).fetchall()} | set(range(key or 0))
+    skipped = {index for (index,) in database.sql(wordy).fetchall()} | ({0} if key == 1 else set())
     skipped |= {index for index, header in enumerate(table.headers) if header in ignored or names.is_no_item(header)}
     items = [index for index in range(len(table.headers)) if index not in skipped and index != key]
     if len(items) < 2 and not given.layout:

@@ -74,7 +74,7 @@ class Contents:
     """An artifact's files, mapped at once so that they outlive their deletion, and checked when read."""
 
     def __init__(self, path: Path, files: Mapping[str, Mapping[str, Any]]) -> None:
-        self._path = path
+        self._path, self._files = path, files
         self._maps: dict[str, mmap.mmap] = {}
         self._unchecked: dict[str, str] = {}
         for name, record in files.items():
@@ -85,6 +85,10 @@ class Contents:
                         self._unchecked[name] = record["sha256"]
             except (FileNotFoundError, ValueError):
                 raise DamagedArtifact(path / name) from None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A cluster's worker maps the same files, from the store that it shares."""
+        return Contents, (self._path, self._files)
 
     def read(self, name: str) -> mmap.mmap:
         expected = self._unchecked.get(name)

@@ -1,0 +1,218 @@
+"""What users call, through the command line, the Python API and a deployment, with a server running."""
+
+import itertools
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import chdir, contextmanager
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from tasteflow.tasks.fit.dispatch import fit_arrays
+
+import tasteflow
+from benchmarks.common import LENSKIT_PYTHON, machine, print_markdown, real_data, run_lenskit
+from benchmarks.inputs import source
+from benchmarks.kernels import load, ours, row
+from benchmarks.timing import Timing, race
+from tasteflow.histories import Pairs
+from tasteflow.models.families import FAMILIES, Entry
+
+EMPTY_FLOW = "import prefect; prefect.flow(lambda: None, name='empty')()"
+
+
+def command(*arguments) -> str:
+    return python("-m", "tasteflow", *arguments)
+
+
+def python(*arguments, **options) -> str:
+    return subprocess.run(
+        [sys.executable, *map(str, arguments)], check=True, capture_output=True, text=True, **options
+    ).stdout
+
+
+@contextmanager
+def served(name: str):
+    """A folder whose config names the input, with `tasteflow up` running in it. Yields the API's address."""
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        Path("tasteflow.toml").write_text(f"[data]\nsource = {json.dumps(str(source(name)))}\n")
+        arguments = [sys.executable, "-m", "tasteflow", "up", "--port", "0"]
+        with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as up:
+            try:
+                yield up.stdout.readline().split()[-1] + "/api"
+            finally:
+                up.terminate()
+
+
+def latency(work, times: int = 200) -> Timing:
+    work(0)
+    timing = Timing()
+    for turn in range(1, times + 1):
+        started = time.perf_counter()
+        work(turn)
+        timing.seconds.append(time.perf_counter() - started)
+    timing.seconds = list(np.quantile(timing.seconds, [0.25, 0.5, 0.75]))
+    return timing
+
+
+def every_call(name: str) -> None:
+    with served(name) as address:
+        first = race({"train": lambda: json.loads(command("train", "--json"))}, 1, warm_up=False)["train"]
+        recommender = tasteflow.Recommender.open()
+        recommender.export("lists.parquet")
+        pairs = pd.read_parquet("lists.parquet")[["user", "item"]].sample(5_000, random_state=0)
+        pairs.to_csv("pairs.csv", index=False)
+        users, items = pairs["user"].tolist(), pairs["item"].tolist()
+        weights = {recommender.aspects[0]: 2} if recommender.aspects else None
+        flags = ["--weights", f"{recommender.aspects[0]}=2"] if weights else []
+        calls = {
+            "unchanged rerun": (["train"], lambda: tasteflow.train(quiet=True), ["retrain"]),
+            "recommend": (["recommend", users[0], *flags], None, ["recommend", "--user", users[0], *flags]),
+            "predict, 5,000 pairs": (
+                ["predict", "pairs.csv", "--out", "out.csv"],
+                lambda: recommender.predict(users, items),
+                None,
+            ),
+            "similar": (["similar", items[0]], lambda: recommender.similar(items[0]), None),
+            "export": (["export", "lists.parquet"], lambda: recommender.export("lists.parquet"), None),
+            "compare": (["compare"], tasteflow.compare, ["compare"]),
+        }
+        yardsticks = {
+            "unchanged rerun": (
+                "an empty flow",
+                lambda: python("-c", f"import os; os.environ['PREFECT_API_URL'] = {address!r}; {EMPTY_FLOW}"),
+            ),
+            "recommend": ("importing pandas", lambda: python("-c", "import pandas")),
+        }
+        rows = [
+            {
+                "Call": "train",
+                "Command": f"{first}, {first.peak_bytes / 1e9:.2f} GB",
+                "Python": None,
+                "Deployment": None,
+                "Command against": None,
+            }
+        ]
+        for call, (arguments, function, flow) in calls.items():
+            rivals = {"Command": lambda arguments=arguments: command(*arguments)} | dict(
+                [yardsticks[call]] if call in yardsticks else []
+            )
+            timings = race(rivals, 3, warm_up=False)
+            against = None
+            if call in yardsticks:
+                title = yardsticks[call][0]
+                against = f"{timings['Command'].median / timings[title].median:.2f}× {title}"
+            in_python = (
+                race({"": function}, 2)[""]
+                if function
+                else latency(lambda at: recommender.recommend(users[at], weights=weights))
+            )
+            deployed = flow and race({"": lambda flow=flow: command("trigger", *flow)}, 1, warm_up=False)[""]
+            rows.append(
+                {
+                    "Call": call,
+                    "Command": timings["Command"],
+                    "Python": in_python,
+                    "Deployment": deployed,
+                    "Command against": against,
+                }
+            )
+        print_markdown(f"Calls on {name}, with every default model", rows)
+        if weights:
+            queries(name, recommender, users)
+        print("\nStages of train, in seconds:", json.dumps(_by_model(first.result["stages"])))
+
+
+def _by_model(stages) -> dict[str, float]:
+    totals = pd.DataFrame(stages).groupby(
+        lambda at: (stages[at]["name"].split(":") * 2)[1 if ":" in stages[at]["name"] else 0], sort=False
+    )
+    return totals["seconds"].sum().round(1).to_dict()
+
+
+def queries(name: str, recommender, users) -> None:
+    aspect, rows = recommender.aspects[0], []
+    for model in recommender.models:
+        if FAMILIES[model].settings().takes_weights:
+            same = latency(lambda at, model=model: recommender.recommend(users[at], weights={aspect: 2}, model=model))
+            new = latency(
+                lambda at, model=model: recommender.recommend(users[at], weights={aspect: 2.1 + at / 100}, model=model),
+                60,
+            )
+            rows.append({"Model": f"`{model}`", "Weights seen before": same, "New weights": new})
+    print_markdown(
+        f"`Recommender.recommend` on {name}, for a random user: the median, ± half the middle half's range", rows
+    )
+
+
+def against_lenskit() -> None:
+    """Both are timed inside a process that has done its imports."""
+    train, test = source("real"), real_data() / "beeradvocate/test.parquet"
+    stores = (f"store-{number}" for number in itertools.count())
+
+    def lists():
+        store = next(stores)
+        tasteflow.train(train, store, models="item-adjusted,mf", quiet=True)
+        recommender = tasteflow.Recommender.open(store)
+        rows = sum(recommender.export("lists.parquet", model=model) for model in recommender.models)
+        shutil.rmtree(store)
+        return rows
+
+    from prefect.settings import PREFECT_API_URL, temporary_settings
+    from tasteflow.deployments.session import flush_events
+
+    with served("real") as address, temporary_settings({PREFECT_API_URL: address}):
+        timings = race({"tasteflow": lists}, 2)
+        theirs = json.loads(run_lenskit("lists", train, "theirs.parquet"))
+        timings["LensKit"] = Timing([theirs["seconds"]], theirs["peak_bytes"])
+        rows = [
+            row(
+                "File to every user's lists",
+                "real",
+                timings,
+                f"{timings['tasteflow'].result:,} and {theirs['rows']:,} rows",
+            )
+        ]
+
+        data, user_ids, item_ids = load("real")
+        held = pd.read_parquet(test)
+        users, items = (ids.get_indexer(held.iloc[:, at].astype(str)) for at, ids in enumerate((user_ids, item_ids)))
+        entry = Entry("mf", FAMILIES["mf"].settings(prior=10))
+        timings = race({"tasteflow": lambda: ours(fit_arrays, entry, data)})
+        model = entry.open(timings["tasteflow"].result, data.n_items)
+        guessed = model.predict(
+            data.histories.take(users), Pairs(np.arange(len(held) + 1), items % (data.n_items + 1))
+        )[:, 0]
+        theirs = json.loads(run_lenskit("predict", train, test, "scores.parquet"))
+        timings["LensKit"] = Timing([theirs["seconds"]], theirs["peak_bytes"])
+        scores = guessed, pd.read_parquet("scores.parquet")["score"].fillna(data.target.mean())
+        errors = [np.sqrt(np.mean((np.clip(each, 1, 5) - held["review_overall"]) ** 2)) for each in scores]
+        rows.append(row("`mf` to RMSE 0.585", "real", timings, "RMSE {:.4f} and {:.4f}".format(*errors)))
+        flush_events()
+    print_markdown("Against LensKit, which runs once", rows)
+
+
+def growth() -> None:
+    rows = []
+    for name in ("full", "ten times"):
+        with served(name):
+            timing = race({"": lambda: command("train")}, 1, warm_up=False)[""]
+        rows.append({"Input": name, "`tasteflow train`": timing, "Peak GB": timing.peak_bytes / 1e9})
+    print_markdown("Growth", rows, 2)
+
+
+def main(names: list[str]) -> None:
+    print(machine())
+    for name in names:
+        if name == "lenskit" and not LENSKIT_PYTHON.exists():
+            print("\nLensKit is left out: run `make .venv-lenskit` first.")
+        else:
+            {"lenskit": against_lenskit, "growth": growth}.get(name, lambda name=name: every_call(name))()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or ["100k", "real", "full", "dense", "lenskit", "growth"])
