@@ -7,7 +7,7 @@ is deleted. Heavy imports belong inside the stage's function, so that a cache hi
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
 from dataclasses import dataclass, field, fields, is_dataclass, replace
@@ -16,6 +16,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from prefect import State, Task
 from prefect.cache_policies import NO_CACHE
+from prefect.futures import PrefectConcurrentFuture
 from prefect.logging import get_run_logger
 from prefect.runtime import flow_run
 from prefect.states import Completed
@@ -47,7 +48,7 @@ class Run:
     suffix: str = ""
     stages: list[dict[str, Any]] = field(default_factory=list)
     artifacts: dict[str, Artifact] = field(default_factory=dict)
-    _states: dict[Path | str, State[Any]] = field(default_factory=dict)
+    _done: dict[Path | str, PrefectConcurrentFuture[Any]] = field(default_factory=dict)
 
     @classmethod
     @contextmanager
@@ -90,13 +91,16 @@ class Run:
         It runs on this thread, where Ctrl-C and a cancellation reach it.
         """
         task = Task(work, name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False)
-        upstream = {artifact.root: self._states[artifact.root] for artifact in _artifacts_in(after)}
-        if isinstance(after, str) and after in self._states:
-            upstream[Path(after)] = self._states[after]
+        sources = [after] if isinstance(after, str) else [artifact.root for artifact in _artifacts_in(after)]
+        upstream = [self._done[source] for source in dict.fromkeys(sources) if source in self._done]
         TASKS_STARTED[str(flow_run.id)] += 1
         with progress.step(name):
-            state: State[_Result] = task(return_state=True, wait_for=list(upstream.values()))
-        self._states[name] = state
+            state: State[_Result] = task(return_state=True, wait_for=upstream)
+        if state.is_completed() and state.state_details.task_run_id:
+            # As a future, because Prefect walks through every field of a state that a task waits for.
+            finished: Future[Any] = Future()
+            finished.set_result(state)
+            self._done[name] = PrefectConcurrentFuture(state.state_details.task_run_id, finished)
         return state
 
     def cached(self, name: str, key: str, build: Callable[[Path], Facts], inputs: Any) -> Artifact:
@@ -116,7 +120,7 @@ class Run:
         state = self.task(label, find_or_build, inputs)
         artifact: Artifact = state.result()
         cached, seconds = state.name == "Cached", time.perf_counter() - started
-        self._states[path], self.artifacts[label] = state, artifact
+        self._done[path], self.artifacts[label] = self._done[label], artifact
         self.stages.append({"name": label, "cached": cached, "seconds": round(seconds, 3)})
         if not cached:
             progress.note(f"{label:<36}{seconds:6.1f} s")

@@ -72,7 +72,7 @@ def nearest(
             for word in range(len(marks)):
                 bits, marks[word] = marks[word], 0
                 while bits:
-                    other = word * 64 + np.int64(trailing_zeros(bits))
+                    other = word * 64 + int(np.int64(trailing_zeros(bits)))
                     bits &= bits - np.uint64(1)
                     pair = load(sums, other * width, lanes)
                     store(packed, size * width, pair)
@@ -153,7 +153,7 @@ def _cut(values: Floats, keep: int, low: np.float32, slack: int) -> np.float32:
             return low
         count = _count_reaching(values, middle)
         if keep <= count <= keep + slack:
-            return middle
+            return np.float32(middle)
         low, high = (middle, high) if count > keep else (low, middle)
 
 

@@ -1,5 +1,6 @@
 """The `tasteflow` command. Each command imports what it needs when it runs."""
 
+import gc
 import os
 import sys
 import warnings
@@ -71,4 +72,8 @@ def _fail(message: str, status: int) -> int:
 
 
 def main() -> None:
-    sys.exit(run(sys.argv[1:]))
+    # Imports make millions of objects that live on. Collecting among them, and again at exit, only costs time.
+    gc.set_threshold(100_000, 50, 100)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

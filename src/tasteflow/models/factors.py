@@ -90,9 +90,10 @@ class Factors(Rater[FactorSettings]):
     def _loadings(self, items: Ints) -> Floats:
         """Items × columns × state: how each rating responds to a user's state."""
         factors = self.arrays["item_factors"][items]
-        n_columns = factors.shape[1]
-        identity = np.broadcast_to(np.eye(n_columns), (len(items), n_columns, n_columns))
-        return np.concatenate([factors, identity], axis=2)
+        _, n_columns, k = factors.shape
+        loadings = np.empty((len(items), n_columns, k + n_columns))
+        loadings[:, :, :k], loadings[:, :, k:] = factors, np.eye(n_columns)
+        return loadings
 
     def predict(self, users: Histories, pairs: Pairs) -> Floats:
         arrays = self.arrays
