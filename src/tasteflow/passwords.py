@@ -13,12 +13,15 @@ from tasteflow.errors import InputError
 
 _URL = re.compile(r"([a-z][a-z0-9+.-]*::)*[a-z][a-z0-9+.-]*://", re.IGNORECASE)
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
-_SECRETS = (
-    re.compile(r"(?P<before>^.*?://[^:/@]*:)(?P<secret>.*)(?=@)"),
-    re.compile(r"(?P<before>^http\w?://)(?P<secret>[^:/@]+)(?=@)"),
-    # A signed link's whole query is its password.
-    re.compile(r"(?P<before>^http[^?]*\?)(?P<secret>.+)"),
-    re.compile(r"(?P<before>[?&]\w*(password|secret|token|key)\w*=)(?P<secret>[^&]+)", re.IGNORECASE),
+_SECRETS = tuple(
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        # A signed link's whole query is its password. It goes first, as it may hold what the others look for.
+        r"(?P<before>^(\w+::)*https?://[^?/]*/[^?]*\?)(?P<secret>.+)",
+        r"(?P<before>[?&]\w*(password|secret|token|key|sig)\w*=)(?P<secret>[^&]+)",
+        r"(?P<before>://[^:/?]*:)(?!\d+/)(?P<secret>.*)(?=@)",
+        r"(?P<before>^(\w+::)*https?://)(?P<secret>[^:/@]+)(?=@)",
+    )
 )
 
 
@@ -41,7 +44,9 @@ def conceal(url: str, setting: str) -> str:
             return match[0]
         place = f"{setting} {address} {match.start('secret')}"
         name = "SECRET_" + hashlib.sha256(place.encode()).hexdigest()[:8].upper()
-        os.environ[name] = _expand(match["secret"])
+        secret = _expand(match["secret"])
+        while os.environ.setdefault(name, secret) != secret:  # another config in this process has it
+            name += "_"
         return match["before"] + "${" + name + "}"
 
     for pattern in _SECRETS:

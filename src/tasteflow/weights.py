@@ -71,7 +71,7 @@ def named_values(values: Mapping[str, Any] | str | list[str], example: str) -> l
         pairs = list(values.items())
     else:
         entries = values.split(",") if isinstance(values, str) else values
-        pairs = [entry.rpartition("=")[::2] for entry in entries if entry.strip()]
+        pairs = [entry.rpartition("=")[::2] for entry in map(str, entries) if entry.strip()]
     named = []
     for name, written in pairs:
         try:

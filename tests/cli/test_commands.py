@@ -49,7 +49,7 @@ def test_users_text_stays_text(cli):
     write("r.csv", "user,item,item_name,rating\na,-1,[red]\x1b[2Jx,5\na,@x,=1+1,4\nb,3,Plain,1\n")
     cli("train", "r.csv", "--models", "popular")
     assert "[red]\\x1b[2Jx" in cli("recommend", "b").out
-    cli("export", "lists.csv")
+    assert "apostrophe" in cli("export", "lists.csv").err
     rows = list(csv.DictReader(Path("lists.csv").read_text().splitlines()))
     assert [(row["item"], row["name"]) for row in rows[1:]] == [("-1", "[red]\x1b[2Jx"), ("'@x", "'=1+1")]
 
@@ -130,3 +130,22 @@ def test_markdown_and_the_rejects_file_keep_text_as_text(cli):
     assert html.unescape(markdown_safe("Shirt <XL> *a*")) == "Shirt <XL> *a*"
     write("r.csv", "user,item,rating\na,1,5\n=1+1,1,x\nb,1,4\n")
     assert ',"\'=1+1,1,x",' in Path(cli("train", "r.csv", "--models", "popular", "--json").json["rejects"]).read_text()
+
+
+def test_no_output_takes_an_inputs_place(cli):
+    ratings, pairs = write("r.csv", "user,item,rating\na,1,5\nb,2,3\n"), write("p.csv", "user,item\na,2\n")
+    cli("train", "r.csv", "--models", "bias")
+    before = ratings.read_text(), pairs.read_text()
+    for arguments in ("export r.csv", "export p.csv --never-file p.csv", "predict p.csv --out p.csv"):
+        assert "is an input" in cli(*arguments.split()).err
+    assert (ratings.read_text(), pairs.read_text()) == before
+
+
+def test_lists_are_never_published_empty(cli):
+    write("r.csv", "user,item,rating\na,1,5\nb,2,3\n")
+    write("tasteflow.toml", 'models = ["popular"]\n[publish]\nto = "new/lists.csv"\nonly_file = "stock.csv"')
+    write("stock.csv", "item\n1\n")
+    assert cli("train", "r.csv").status == 0
+    write("stock.csv", "item\n")
+    assert "leave no item" in cli("train", "r.csv").err
+    assert len(Path("new/lists.csv").read_text().splitlines()) == 2

@@ -143,4 +143,4 @@ def test_the_anchor_is_renewed_by_age_and_by_hand():
     assert anchor(*nights) == "a"
     assert anchor(*nights, (32, "train", "d"), (33, "train", "e")) == "d"
     assert anchor(*nights[:2], (29, "promote", "c")) == "c"
-    assert anchor(*nights[:2], (29, "promote", "c"), (29, "rollback", "b")) == "b"
+    assert anchor(*nights[:2], (29, "promote", "c"), (29, "rollback", "b"), (30, "train", "d")) == "b"

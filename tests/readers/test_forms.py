@@ -205,6 +205,7 @@ def test_lines_are_right_on_the_fast_path_too(read):
         (lambda: xlsx(clean(50))[:-200], "cut short"),
         (lambda: FORMS["json lines"](clean(9))[:-20], "cut short"),
         (lambda: json.dumps([{"user": 1}], indent=1), "JSON Lines"),
+        (lambda: "user,item,rating\nJosé,Bière,4\n".encode() + b"x,caf\xe9,3\n", "mixes text encodings"),
         (lambda: zipped(**{"a.csv": "x", "b.csv": "y"}), "holds 2 files"),
         (lambda: "user,item,rating,date\na,1,4,01/02/2024\na,1,3,02/01/2024\n", "'01/02/2024' .* --date-order"),
         (lambda: "user,item,rating\n1.23457E+19,1,4\n", "rounded by a spreadsheet"),

@@ -125,6 +125,9 @@ def test_an_ambiguous_name_lists_its_candidates(train):
         ({"where": "style=Stuot"}, "Nearest: 'Stout'"),
         ({"where": "style<3"}, "holds no numbers"),
         ({"where": "abv<strong"}, "needs a number"),
+        ({"where": "style~IPA,abv<6"}, "two conditions"),
+        ({"ratings": [(5, 4)]}, "not a list"),
+        ({"weights": [2, 1]}, "name=number"),
         ({"where": "strong"}, "Cannot read the condition"),
     ],
 )

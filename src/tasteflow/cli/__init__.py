@@ -52,7 +52,7 @@ def _app() -> App:
 def run(arguments: Sequence[str]) -> int:
     """Returns the exit status."""
     try:
-        with warnings.catch_warnings(action="always", category=InputWarning):
+        with warnings.catch_warnings(action="default", category=InputWarning):
             warnings.showwarning = lambda message, *_: warn(str(message))
             return int(_app()(arguments, exit_on_error=False, print_error=False) or 0)
     except (InputError, CycloptsError) as error:

@@ -10,7 +10,7 @@ from tasteflow import progress
 from tasteflow.cli.options import ASKING, COMMON, FILTERING, Asking, Common, Filtering, Length, VersionId
 from tasteflow.cli.output import print_json, print_table, say
 from tasteflow.errors import InputError
-from tasteflow.serving.tables import as_table, rows_of, write_tables
+from tasteflow.serving.tables import as_table, require_not_input, rows_of, write_tables
 from tasteflow.weights import describe_weights, named_values
 
 if TYPE_CHECKING:
@@ -92,6 +92,8 @@ def predict(
 
     version = common.open(asking.version)
     choice = version.choose_rater(asking.model, asking.weights, asking.blend)
+    if out:
+        require_not_input(out, version.manifest.config, pairs, ratings, common.settings().data.source)
     users, items = read_pairs(pairs, version.manifest.data, user_col, item_col)
     columns = {
         "user": np.array(users, object),
@@ -119,7 +121,7 @@ def similar(
     item
         Its ID or its name.
     model
-        Default: the best one that has similarities.
+        Default: item-adjusted, or else the best one that has similarities.
     """
     from tasteflow.serving.similar import similar as find_similar
 
@@ -172,6 +174,7 @@ def export(
     from tasteflow.serving.export import ExportRequest, export_to
 
     version = common.open(asking.version)
+    require_not_input(file, common.settings().model_dump(), filtering.only_file, filtering.never_file)
     request = ExportRequest(
         n, asking.model, asking.weights, asking.blend, preferences, filtering.filters(version),
         leave_out_pairs, leave_out_users, visitors, reasons,

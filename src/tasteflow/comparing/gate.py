@@ -69,10 +69,12 @@ def judge(
     if findings:
         return _held(new, findings, changed)
     basis = (
-        f"it is no worse on {rematch.pairs:,} ratings that neither version trained on"
+        f"its models are no worse on {rematch.pairs:,} ratings that neither version trained on"
         if compared
         else f"only the data checks apply, as just {rematch.pairs} ratings are fair to both versions"
     )
+    if dropped := sorted({name for name in old.champions.values() if name and name not in new.models}):
+        basis += f", but it lacks {' and '.join(dropped)}, which gave the default answers until now"
     return Decision("promoted", f"Version {new.version} is current; {basis}.", [], changed)
 
 

@@ -12,6 +12,7 @@ def compare_lists(
     version: Version, user: object, n: int = 10, weights: Weights | None = None, blend: Blend | None = None
 ) -> dict[str, Any]:
     """With weights, only the models that can use them. `also_in` counts the other lists that hold an item."""
+    version.users.find(user)
     target = version.choose_ranker(None, weights, blend).target
     lists = {
         name: Query([user], n, reasons=False).answer(version, version.choose_ranker(name, weights, blend))

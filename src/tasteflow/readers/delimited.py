@@ -26,6 +26,8 @@ from tasteflow.readers.grid import SAMPLE_ROWS, Heading, Row, find_heading, is_f
 from tasteflow.readers.table import MOST_PLAIN_COLUMNS, Located, Purpose, Table
 
 _BINARY = re.compile(r"[\x00-\x08\x0e-\x19]")
+_HIGH_BYTE = re.compile(rb"[\x80-\xff]")
+_UTF8_LETTER = re.compile(rb"[\xc2-\xc5\xce-\xd1][\x80-\xbf]|[\xe2-\xed][\x80-\xbf]{2}")
 _CHUNK = 1 << 20
 _READ = """
     CREATE OR REPLACE TABLE {name} AS FROM read_csv(
@@ -103,7 +105,12 @@ def _encoding(path: Path) -> str:
         chunks = iter(partial(file.read, _CHUNK), b"")
         telling = next((chunk for chunk in chunks if not chunk.isascii()), b"plain")
         telling += b"" if b"\0" in telling else file.readline(_CHUNK)
-    return UnicodeDammit(telling, user_encodings=["utf-8", "windows-1252", "latin-1"]).original_encoding or "utf-8"
+    encoding = UnicodeDammit(telling, user_encodings=["utf-8", "windows-1252", "latin-1"]).original_encoding or "utf-8"
+    # UTF-8 with a stray byte is still UTF-8, and is refused as mixed. Read otherwise, every accent would be garbled.
+    mixed = not encoding.startswith("utf") and 10 * len(_UTF8_LETTER.findall(telling)) > len(
+        _HIGH_BYTE.findall(telling)
+    )
+    return "utf-8" if mixed else encoding
 
 
 def _with_dialect(text: _Text, head: Sequence[str], purpose: Purpose) -> _Text:

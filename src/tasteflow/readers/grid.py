@@ -50,6 +50,8 @@ def find_heading(sample: Sequence[Row], label: str) -> Heading:
         raise InputError(
             f"{label} has over {limits.COLUMNS:,} columns, which is the limit. Save a row for each rating."
         )
+    if all(len(row.cells) == 1 for row in sample):  # a plain list has no title to skip
+        return Heading([sample[0].cells[0].strip()], 0, True)
     top, fullest = sample[:_MOST_TITLE_ROWS], max(len(row.filled) for row in sample)
     named = (at for at, row in enumerate(top) if names.is_header(row.filled) and 2 * len(row.filled) > fullest)
     at = next(named, None)
@@ -128,7 +130,7 @@ def load_rows(
                 malformed.append(
                     Located(None, line, ",".join(cells), f"{len(cells)} fields where the table has {width}")
                 )
-            elif cells != header:  # as when files were joined end to end
+            elif cells != header or width == 1:  # a header repeats where files were joined end to end
                 batch.append(cells[:width] if len(cells) > width else cells)
                 lines.append(line)
         database.register("batch", pa.table({"cells": pa.array(batch, pa.list_(pa.string()))}))

@@ -8,7 +8,9 @@ from pathlib import Path
 from duckdb import DuckDBPyConnection
 
 from tasteflow.errors import InputError, quoted
+from tasteflow.readers import names
 from tasteflow.readers.archives import is_workbook, unpack
+from tasteflow.readers.cells import id_expression
 from tasteflow.readers.table import MOST_PLAIN_COLUMNS, Located, Purpose, Table, require_file
 
 
@@ -56,9 +58,18 @@ def load_tables(
             odd = quoted(sorted(set(table.headers) ^ set(first.headers))) or "their order"
             raise InputError(f"{table.label} and {first.label} have different columns: {odd}.")
         into = "INSERT INTO source" if number else "CREATE OR REPLACE TABLE source AS"
-        database.execute(
-            f"{into} SELECT {'*' if same else ', '.join(map(table.column, first.headers))} FROM {table.name}"
+        # One file may have its IDs as 1.0 and the next as 1, so that is settled before they are joined.
+        ids = {*names.candidates("user", table.headers), *names.candidates("item", table.headers)}
+        cells = (
+            ["cells"]
+            if len(first.headers) > MOST_PLAIN_COLUMNS
+            else [
+                f"{id_expression(database, table.name, cell, header) if header in ids else cell} AS c{index}"
+                for index, header in enumerate(first.headers)
+                for cell in [table.cell(index) if same else table.column(header)]
+            ]
         )
+        database.execute(f"{into} SELECT {', '.join(cells)} FROM {table.name}")
         starts.append(starts[-1] + len(database.table(table.name)))
 
     def locate(records: Sequence[int]) -> Iterator[Located]:

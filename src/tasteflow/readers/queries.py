@@ -36,6 +36,8 @@ def _opened(source: TableSource, purpose: Purpose = "ratings") -> Iterator[tuple
     with TemporaryDirectory() as scratch, sql.connect(Path(scratch)) as database:
         if isinstance(source, str | os.PathLike):
             table = load_table(database, Path(source), "source", Path(scratch), purpose)
+        elif not hasattr(source, "columns"):
+            raise InputError(f"A table is a file's path or a DataFrame, not a {type(source).__name__}.")
         else:
             from tasteflow.readers.arrow import frame_as_arrow, load_arrow
 

@@ -65,11 +65,10 @@ def local_files(location: str) -> list[Path]:
     if path.is_dir() and (ratings := movielens.ratings_among({file.name for file in path.iterdir()})):
         return [path / ratings]
     if path.is_dir():
-        found = [file for file in path.rglob("*") if not any(map(_is_hidden, file.relative_to(path).parts))]
+        found = [file for file in path.rglob("*") if not _is_hidden(str(file), location)]
     elif not path.exists() and glob.escape(location) != location:
-        found = [
-            file for file in Path(path.anchor).glob(str(path.relative_to(path.anchor))) if not _is_hidden(file.name)
-        ]
+        matches = Path(path.anchor).glob(str(path.relative_to(path.anchor)))
+        found = [file for file in matches if not _is_hidden(str(file), location)]
     else:
         require_file(path)
         return [path]
@@ -78,8 +77,9 @@ def local_files(location: str) -> list[Path]:
     return files
 
 
-def _is_hidden(name: str) -> bool:
-    return name.startswith((".", "_", "~$"))
+def _is_hidden(found: str, asked: str) -> bool:
+    """Whether a part that was not asked for by name is, like a job's unfinished _temporary folder."""
+    return any(part.startswith((".", "_", "~$")) and part not in Path(asked).parts for part in Path(found).parts)
 
 
 def _download(url: str, folder: Path) -> list[Path]:
@@ -92,7 +92,7 @@ def _download(url: str, folder: Path) -> list[Path]:
             names = {path: Path(urlsplit(path).path).name or "download"}
         else:
             found = system.glob(path) if "*" in path else system.find(path)
-            names = {each: Path(each).name for each in sorted(found) if not _is_hidden(Path(each).name)}
+            names = {each: Path(each).name for each in sorted(found) if not _is_hidden(each, path)}
         if not names:
             raise FileNotFoundError
         copies = [folder / str(number) / name for number, name in enumerate(names.values())]

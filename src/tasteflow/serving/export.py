@@ -20,7 +20,7 @@ from tasteflow.serving.catalogue import UNKNOWN
 from tasteflow.serving.filters import Filters, IdSource, listed_ids
 from tasteflow.serving.lists import make_lists, require_length
 from tasteflow.serving.matrices import score_tables, similarity_tables
-from tasteflow.serving.tables import as_table, write_tables
+from tasteflow.serving.tables import as_table, require_not_input, write_tables
 from tasteflow.serving.version import Choice, Version
 from tasteflow.weights import Blend, Target, Weights
 
@@ -93,6 +93,10 @@ class Export:
         weights = personal if len(self._targets) > 1 else request.weights
         return self.version.choose_ranker(request.model, weights, request.blend).model
 
+    @property
+    def has_items(self) -> bool:
+        return self._allowed is None or bool(self._allowed.any())
+
     def blocks(self) -> list[slice]:
         size = max(1, _ROWS_PER_BLOCK // min(self.request.n, len(self.version.items)))
         return even_blocks(max(len(self._users), 1), size)
@@ -149,6 +153,8 @@ def export_to(
     """Returns who answered, and the number of rows."""
     if kind not in get_args(TableKind):
         raise unknown("table", kind, get_args(TableKind))
+    files = request.preferences, request.leave_out_pairs, request.leave_out_users
+    require_not_input(path, version.manifest.config, *files, request.filters.only, request.filters.never)
     if kind == "lists":
         if wide:
             raise InputError("Only the similarities and the scores can be wide. Choose one with --table.")

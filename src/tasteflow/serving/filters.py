@@ -75,6 +75,10 @@ def _conditions(where: Conditions) -> Iterable[tuple[str, str, list[str]]]:
     for condition in [where] if isinstance(where, str) else where:
         if not (match := _CONDITION.fullmatch(condition)):
             raise InputError(f"Cannot read the condition {condition!r}. Write it like style=IPA|Stout or abv<6.")
+        if re.search(r",\s*\w+\s*[<>=!~]", match[3]):
+            raise InputError(
+                f"{condition!r} holds two conditions. Give each its own --where, or its own place in a list."
+            )
         yield match[1], match[2], match[3].split("|")
 
 
@@ -90,7 +94,12 @@ def _matching(version: Version, attribute: str, relation: str, wanted: list[str]
         test = _test(relation, value.strip())
         found = {cell for cell, pieces in parts.items() if any(map(test, pieces))}
         if not found and relation == "=" and np.isnan(_number(value)):
-            raise unknown(name, value, {piece for pieces in parts.values() for piece in pieces})
+            raise unknown(
+                name,
+                value,
+                {piece for pieces in parts.values() for piece in pieces},
+                f"For a part of one, write {name}~{value}.",
+            )
         matched |= found
     if relation in _ORDERINGS and all(np.isnan(_number(cell)) for cell in parts):
         raise InputError(f"The attribute {name!r} holds no numbers, so {relation} does not apply to it.")

@@ -13,8 +13,8 @@ from tasteflow.serving.version import Choice, Version
 
 
 def require_length(n: int) -> None:
-    if n < 1:
-        raise InputError(f"A list needs at least one place, and n is {n}.")
+    if not isinstance(n, int | np.integer) or n < 1:
+        raise InputError(f"A list needs at least one place, and n is {n!r}.")
 
 
 def make_lists(

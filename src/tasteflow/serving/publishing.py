@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from tasteflow.config import Config, PublishConfig
-from tasteflow.errors import retrying
+from tasteflow.errors import InputError, retrying
 from tasteflow.passwords import is_postgres
 from tasteflow.serving.export import Export, ExportRequest
 from tasteflow.serving.filters import Filters
@@ -24,12 +24,16 @@ def reconcile(config: Config) -> dict[str, Any] | None:
         # The pointer is read under the lock, so that the last to write has the last version.
         with store.locked("publishing"):
             version = Version.open(store)
-            tables = Export(version, _request(settings, config.n)).tables(config.workers)
+            export = Export(version, _request(settings, config.n))
+            if not export.has_items:
+                raise InputError("The filters in [publish] leave no item, so the published lists stay as they were.")
+            tables = export.tables(config.workers)
             if is_postgres(destination):
                 from tasteflow.postgres import replace_rows
 
                 rows, where = replace_rows(destination, settings.table, tables), f"{settings.table} at {destination}"
             else:
+                Path(destination).parent.mkdir(parents=True, exist_ok=True)
                 rows, where = write_tables(Path(destination), tables), destination
         return {"to": where, "rows": rows, "version": version.manifest.version}
 

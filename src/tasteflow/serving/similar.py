@@ -11,7 +11,7 @@ from tasteflow.serving.version import Version
 
 
 def similar(version: Version, item: object, n: int, model: str | None) -> tuple[str, Arrays]:
-    """Returns the model that answered, and its rows. With none named, the best rater that can does."""
+    """Returns the model that answered, and its rows. With none named, item-adjusted does if it was trained."""
     require_length(n)
     dense, name = version.items.find(item), similarity_model(version, model)
     similarities = version.model(name).similar(dense)
@@ -31,7 +31,13 @@ def similar(version: Version, item: object, n: int, model: str | None) -> tuple[
 def similarity_model(version: Version, model: str | None) -> str:
     if model is not None:
         version.require_model(model)
-    for name in [model] if model else dict.fromkeys([*version.manifest.raters, *version.manifest.rankers]):
+    # Its similarities rest on co-raters. Those of factors are high between any two items that few have rated.
+    best_first = dict.fromkeys([*version.manifest.raters, *version.manifest.rankers])
+    for name in (
+        [model]
+        if model
+        else sorted(best_first, key=lambda name: version.manifest.models[name].family != "item-adjusted")
+    ):
         if version.manifest.models[name].kind.model.similar is not Model.similar:
             return name
     raise InputError(f"{model or 'This version'} has no similarities between items. item-adjusted has them.")

@@ -1,17 +1,23 @@
 """Results as rows, and as Parquet or CSV files."""
 
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Mapping
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tasteflow.arrays import Arrays
-from tasteflow.errors import InputError
+from tasteflow.errors import InputError, InputWarning
 from tasteflow.store.files import replacing
 from tasteflow.text import FORMULA_START, PLAIN_NUMBER, spreadsheet_safe
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+_CHANGED_IDS = (
+    "Some IDs start with =, +, - or @, so in CSV they have an apostrophe before them, or a spreadsheet would run "
+    "them. For a program to read, write Parquet."
+)
 
 
 def rows_of(columns: Arrays) -> list[dict[str, Any]]:
@@ -29,6 +35,14 @@ def as_table(columns: Arrays) -> "pa.Table":
             for name, values in columns.items()
         }
     )
+
+
+def require_not_input(path: Path, config: Mapping[str, Any], *inputs: object) -> None:
+    """`export ratings.csv` is an easy slip, as `train` takes its file in the same place."""
+    given = [*(config["data"].get(key) for key in ("source", "items", "test")), *inputs]
+    for each in given:
+        if isinstance(each, str | Path) and path.exists() and path.resolve().is_relative_to(Path(each).resolve()):
+            raise InputError(f"{path} is an input, and would be lost. Name another file to write.")
 
 
 def write_tables(path: Path, tables: Iterable["pa.Table"]) -> int:
@@ -66,6 +80,8 @@ def _for_spreadsheet(table: "pa.Table") -> "pa.Table":
             risky = pc.and_not(
                 pc.match_substring_regex(cells, FORMULA_START), pc.match_substring_regex(cells, PLAIN_NUMBER)
             )
+            if field.name in ("user", "item", "other") and pc.any(risky).as_py():
+                warnings.warn(_CHANGED_IDS, InputWarning, stacklevel=2)
             table = table.set_column(
                 index, field, pc.if_else(risky, pc.binary_join_element_wise("'", cells, ""), cells)
             )

@@ -49,13 +49,15 @@ class History:
 
     def anchor(self, days: float) -> str | None:
         """A version to measure slow decay against. It is renewed after `days`, and by a promotion by hand."""
-        anchors: list[Event] = []
+        anchor: Event | None = None
+        before = None
         for move in self.moves:
-            due = anchors and datetime.fromisoformat(move.time) - datetime.fromisoformat(anchors[-1].time)
-            if move.action == "promote" or not anchors or (due and due >= timedelta(days=days)):
-                anchors.append(move)
-        rolled_back = self.rolled_back
-        return self.current if not anchors or anchors[-1].version in rolled_back else anchors[-1].version
+            age = anchor and datetime.fromisoformat(move.time) - datetime.fromisoformat(anchor.time)
+            undone = anchor and move.action == "rollback" and before == anchor.version
+            if not anchor or move.action == "promote" or undone or (age and age >= timedelta(days=days)):
+                anchor = move
+            before = move.version
+        return anchor.version if anchor else None
 
     def hold_reason(self, version: str) -> str | None:
         """Why it is held back, if that is the last thing that happened to it."""
