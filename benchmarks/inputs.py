@@ -8,6 +8,7 @@ from tasteflow import synthetic
 FULL = synthetic.FULL_SHAPE
 GENERATED = {
     "full": FULL,
+    "180 MB": FULL | {"reviews": 2_120_000, "users": 45_000},
     "dense": {"reviews": 1_000_000, "users": 25_000, "items": 300},
     "ten times": FULL | {"reviews": 10 * FULL["reviews"], "users": 10 * FULL["users"]},
 }

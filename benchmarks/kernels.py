@@ -3,7 +3,10 @@
 import sys
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import duckdb
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_matrix
@@ -17,10 +20,14 @@ from threadpoolctl import threadpool_limits
 from benchmarks.common import machine, print_markdown
 from benchmarks.inputs import source
 from benchmarks.timing import Timing, race
+from tasteflow import sql
 from tasteflow.arrays import even_blocks
+from tasteflow.config import ColumnConfig
 from tasteflow.histories import Histories
 from tasteflow.models.families import FAMILIES, Entry
 from tasteflow.ranking import by_popularity, rank
+from tasteflow.readers.ingestion import ingest_into
+from tasteflow.readers.sources import Source
 from tasteflow.scale import Scale
 from tasteflow.weights import Target
 
@@ -155,6 +162,21 @@ def row(work: str, name: str, timings: dict[str, Timing], check: str) -> dict[st
     }
 
 
+def ingest() -> None:
+    path = source("180 MB")
+
+    def whole():
+        with TemporaryDirectory() as folder, sql.connect(out := Path(folder)) as database:
+            return ingest_into(out, database, out, Source.of(path), ColumnConfig())["ratings"]
+
+    def bare():
+        return duckdb.connect().execute("CREATE TABLE t AS FROM read_csv($path)", {"path": str(path)}).fetchall()[0][0]
+
+    timings = race({"tasteflow": whole, "a bare DuckDB read_csv": bare})
+    check = " and ".join(f"{each.result:,}" for each in timings.values()) + " rows"
+    print_markdown("Ingest", [row("Read, check, clean, de-duplicate and save", "180 MB", timings, check)])
+
+
 def main(names: list[str]) -> None:
     rows = []
     for name in names:
@@ -165,3 +187,4 @@ def main(names: list[str]) -> None:
 
 if __name__ == "__main__":
     main(sys.argv[1:] or ["100k", "real", "full", "dense"])
+    ingest()

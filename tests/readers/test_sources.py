@@ -24,7 +24,7 @@ def test_a_folder_and_a_pattern_read_like_one_file(train):
     for source in ("parts", "parts/**/*.csv", Path("parts").absolute().as_uri()):
         summary = train(source, models="popular")
         assert summary["version"] == whole["version"]
-        assert Path(summary["rejects"]).read_text().splitlines()[1] == '3,rating is not a number,"bad,c,1",b.csv'
+        assert Path(summary["rejects"]).read_text().splitlines()[1] == '3,rating is not a number,"bad,c,1.0",b.csv'
     write("parts/c.csv", "user,item,stars\n")
     with pytest.raises(InputError, match="c.csv and a.csv have different columns"):
         train("parts", models="popular")
