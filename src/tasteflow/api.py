@@ -1,7 +1,7 @@
 """Running flows from Python. The command line goes through here too."""
 
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -9,8 +9,9 @@ from typing import Any
 from tasteflow import progress
 from tasteflow.config import Config, DataConfig
 from tasteflow.deployments.session import prefect_session
+from tasteflow.errors import TransientError
 from tasteflow.passwords import is_url
-from tasteflow.readers.sources import local_files
+from tasteflow.readers.sources import Source, local_files
 from tasteflow.readers.table import TableSource
 from tasteflow.settings import load_config
 from tasteflow.store.versions import DEFAULT_STORE, Store
@@ -112,6 +113,10 @@ def _refuse_if_unreadable(config: Config) -> None:
         from tasteflow import sql
         from tasteflow.readers.loading import load_tables
 
-        with TemporaryDirectory() as scratch, sql.connect(Path(scratch)) as database:
-            table = load_tables(database, files, Path(scratch), sheet=config.data.sheet)
-            table.require_rows(database)
+        # A file that is being written is left to the flow, which tries again.
+        with suppress(TransientError), TemporaryDirectory() as scratch, sql.connect(Path(scratch)) as database:
+            source = Source.of(*files)
+            try:
+                load_tables(database, files, Path(scratch), sheet=config.data.sheet).require_rows(database)
+            finally:
+                source.require_unchanged()

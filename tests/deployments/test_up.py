@@ -65,7 +65,7 @@ def test_earlier_runs_are_there_and_no_other_origin_gets_in(site):
 
 def test_the_schedule_picks_up_new_rows_and_then_finds_nothing(site, reviews):
     reviews[5_700:].to_csv(site.folder / "r.csv", mode="a", header=False, index=False)
-    site.config.write_text(f'store = ".tasteflow"\n{SETTINGS}cron = "* * * * * */10"')  # the sixth field is seconds
+    site.config.write_text(f'store = ".tasteflow"\n{SETTINGS}cron = "* * * * * */12"')  # the sixth field is seconds
 
     def scheduled():
         done = site.runs(tags={"all_": ["auto-scheduled"]}, state={"type": {"any_": ["COMPLETED", "FAILED"]}})
@@ -77,7 +77,15 @@ def test_the_schedule_picks_up_new_rows_and_then_finds_nothing(site, reviews):
     assert version != site.first["version"]
     assert messages[0].startswith(f"Version {version} is current")
     assert messages[1].startswith("Nothing is new")
-    wait_for(lambda: not site.runs(state={"type": {"any_": ["SCHEDULED", "PENDING", "RUNNING"]}}))
+    wait_for(lambda: not httpx.get(f"{site.address}/api/deployments/name/retrain/tasteflow").json()["schedules"])
+
+    def idle():
+        """On a slow machine runs come due faster than they end, so those still queued are dropped."""
+        for run in site.runs(state={"type": {"any_": ["SCHEDULED"]}}):
+            httpx.delete(f"{site.address}/api/flow_runs/{run['id']}")
+        return not site.runs(state={"type": {"any_": ["SCHEDULED", "PENDING", "RUNNING"]}})
+
+    wait_for(idle)
 
 
 def test_the_ui_shows_a_run_and_its_form_gives_a_list(site, browser):

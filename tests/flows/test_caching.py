@@ -104,7 +104,7 @@ def test_changed_code_reruns_just_what_is_downstream(retrain, monkeypatch):
 
     monkeypatch.setattr(Path, "read_text", edited)
     try:
-        stages = after_editing("simd.py", "align=4", "align=1")
+        stages = after_editing("sgd.py", "_LOOK_AHEAD = ", "_LOOK_AHEAD = 1 + ")
         assert models_in(stages) == {"mf"}
         assert all(":mf" in stage or stage in ("score", "report") for stage in stages)
         stages = after_editing("weigh.sql", "::FLOAT AS", "::FLOAT * 0.999 AS")

@@ -140,7 +140,8 @@ def test_a_run_does_not_override_a_move_made_while_it_ran(train, site, watched, 
 
 def test_a_source_that_changes_while_it_is_read_is_read_again(train, site, watched, monkeypatch):
     whole, load = Path("r.csv").read_text(), loading.load_table
-    write("r.csv", whole[: len(whole) * 9 // 10])
+    write("r.csv", whole[: whole.index("\n", len(whole) * 9 // 10) + 1])
+    monkeypatch.setattr("tasteflow.api._SMALL_FILE", 0)  # so that the flow is the first to read it
 
     def load_then_finish_writing(*arguments):
         monkeypatch.setattr(loading, "load_table", load)
