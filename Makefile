@@ -40,7 +40,7 @@ bench: .venv/.bench-installed
 
 # Pins what is installed now. Run it after testing newer libraries.
 constraints: .venv/.dev-installed
-	$(BIN)/pip freeze --exclude-editable --exclude uv | grep '==' > constraints.txt
+	$(BIN)/pip freeze --exclude-editable | grep '==' > constraints.txt
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "tasteflow needs Python 3.11 or later: try make PYTHON=python3.11")'
