@@ -97,7 +97,7 @@ def _resolve(stack: ExitStack, config: str | Path | None, settings: dict[str, An
             save_frame(data[name], path)
             data[name] = path
     resolved = load_config(config, settings | {"data": settings.get("data", {}) | data})
-    for file in filter(None, (resolved.data.require_source(), resolved.data.items, resolved.data.test)):
+    for file in filter(None, (resolved.data.items, resolved.data.test)):
         if not is_url(file):
             local_files(file)
     _refuse_if_unreadable(resolved)

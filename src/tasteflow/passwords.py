@@ -44,7 +44,7 @@ def conceal(url: str, setting: str) -> str:
             return match[0]
         place = f"{setting} {address} {match.start('secret')}"
         name = "SECRET_" + hashlib.sha256(place.encode()).hexdigest()[:8].upper()
-        secret = _expand(match["secret"])
+        secret = reveal(match["secret"])
         while os.environ.setdefault(name, secret) != secret:  # another config in this process has it
             name += "_"
         return match["before"] + "${" + name + "}"
@@ -52,10 +52,6 @@ def conceal(url: str, setting: str) -> str:
     for pattern in _SECRETS:
         url = pattern.sub(move, url)
     return url
-
-
-def reveal(url: str) -> str:
-    return _expand(url)
 
 
 def redact(message: str, url: str) -> str:
@@ -69,7 +65,9 @@ def redact(message: str, url: str) -> str:
     return " ".join(message.split())
 
 
-def _expand(text: str) -> str:
+def reveal(text: str) -> str:
+    """With each ${NAME} put back."""
+
     def value(match: re.Match[str]) -> str:
         if match[1] not in os.environ:
             raise InputError(f"An address in the settings needs the environment variable {match[1]}, which is not set.")
