@@ -2,7 +2,7 @@
 
 import math
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +27,39 @@ def starts_of(lengths: Ints) -> Ints:
     starts = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=starts[1:])
     return starts
+
+
+def entry_rows(starts: Ints) -> Ints:
+    """The row of each entry."""
+    return np.repeat(np.arange(len(starts) - 1, dtype=np.uint32), starts[1:] - starts[:-1])
+
+
+def take_rows(firsts: Ints, lasts: Ints) -> tuple[Ints, Ints]:
+    """Where the rows with these bounds start once they are put end to end, and where their entries come from."""
+    lengths = lasts - firsts
+    starts = starts_of(lengths)
+    return starts, np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], lengths)
+
+
+def reduce_rows(operation: np.ufunc, values: _Array, starts: Ints) -> _Array:
+    """Each row's sum or maximum, say; 0 for an empty row."""
+    filled = starts[1:] > starts[:-1]
+    results = np.zeros(len(filled), values.dtype)
+    results[filled] = operation.reduceat(values, starts[:-1][filled])
+    return cast(_Array, results)
+
+
+def growing_edges(size: int, first: int, growth: int, largest: int | None = None) -> Ints:
+    """The bounds of rows over `size` entries: 0, `first`, and then each `growth` times the last.
+
+    No row is longer than `largest`, except that the last takes in a short remainder.
+    """
+    edges = [0, first]
+    while edges[-1] < size:
+        edges.append(min(edges[-1] * growth, edges[-1] + (largest or size)))
+    if len(edges) > 2 and size - edges[-2] < (edges[-2] - edges[-3]) // 2:
+        edges.pop()
+    return np.array([*edges[:-1], size])
 
 
 def even_blocks(size: int, block: int) -> list[slice]:

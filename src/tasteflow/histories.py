@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tasteflow.arrays import Arrays, Floats, Ints, Mask, frozen, starts_of
+from tasteflow.arrays import Arrays, Floats, Ints, Mask, entry_rows, frozen, starts_of, take_rows
 
 NEW_USER = -1
 
@@ -59,7 +59,7 @@ class Histories:
     @property
     def rows(self) -> Ints:
         """The row of each rating."""
-        return np.repeat(np.arange(len(self), dtype=np.uint32), self.lengths)
+        return entry_rows(self.starts)
 
     @property
     def pairs(self) -> "Pairs":
@@ -77,10 +77,7 @@ class Histories:
     def take(self, rows: Ints) -> "Histories":
         """The given rows. One that is out of range, such as NEW_USER, gives an empty history."""
         known = (rows >= 0) & (rows < len(self))
-        first = self.starts[rows * known]
-        lengths = self.starts[(rows + 1) * known] - first
-        starts = starts_of(lengths)
-        picked = np.arange(starts[-1]) + np.repeat(first - starts[:-1], lengths)
+        starts, picked = take_rows(self.starts[rows * known], self.starts[(rows + 1) * known])
         users = np.where(known, self.users[rows * known], NEW_USER)
         return Histories(starts, self.items[picked], self.ratings.take(picked, axis=0), users)
 
@@ -106,7 +103,7 @@ class Pairs:
 
     @property
     def rows(self) -> Ints:
-        return np.repeat(np.arange(len(self.starts) - 1), self.starts[1:] - self.starts[:-1])
+        return entry_rows(self.starts)
 
     @property
     def keys(self) -> Ints:

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from tasteflow.tasks.fit.data import FitData
+from tasteflow.tasks.fit.simd import load, store
 
-from tasteflow.arrays import Arrays, Floats, Ints, Mask, frozen
+from tasteflow.arrays import Arrays, Floats, Ints, Mask
 from tasteflow.histories import Histories
 from tasteflow.jit import fixed, kernel
 from tasteflow.models.baselines import BiasSettings, PopularSettings
@@ -52,35 +53,36 @@ def fit_biases(histories: Histories, item_counts: Ints, settings: BiasSettings |
     """
     settings = settings or BiasSettings()
     n_ratings, n_columns = histories.ratings.shape
-    user_counts, counts = histories.lengths[:, None], item_counts[:, None]
+    # Here a side's arrays are columns × IDs, as NumPy is slow along a short last axis.
+    user_counts, counts = histories.lengths.astype(np.float32), item_counts.astype(np.float32)
     user_damping, item_damping = (
-        np.full(n_columns, _FIRST_DAMPING if given is None else given)
+        np.full((n_columns, 1), _FIRST_DAMPING if given is None else given, np.float32)
         for given in (settings.user_damping, settings.item_damping)
     )
-    users, items = np.zeros((len(histories), n_columns)), np.zeros((len(counts), n_columns))
-    noise = np.ones(n_columns)
-    if not n_ratings:
-        return Biases(np.full(n_columns, (LOWEST + HIGHEST) / 2), users, items, user_damping, item_damping, noise)
-    mean = np.einsum("rc->c", histories.ratings, dtype=np.float64) / n_ratings
-    for _ in range(_SWEEPS):
-        item_sums, squares = _sweep(
-            histories.starts, histories.items, histories.ratings, frozen(items + mean), user_damping, users,
+    users = np.zeros((len(histories), n_columns), np.float32)
+    items: Floats = np.zeros((n_columns, len(counts)), np.float32)
+    mean, noise = np.full((n_columns, 1), (LOWEST + HIGHEST) / 2, np.float32), np.ones((n_columns, 1), np.float32)
+    if n_ratings:
+        mean[:, 0] = np.einsum("rc->c", histories.ratings, dtype=np.float64) / n_ratings
+    heard_users, heard_items = informative(histories.lengths), informative(item_counts)
+    for _ in range(_SWEEPS if n_ratings else 0):
+        sums, squares = _sweep(
+            histories.starts, histories.items, histories.ratings, (items + mean).T.copy(), user_damping.ravel(), users,
             fixed(n_columns),
         )  # fmt: skip
+        item_sums = counts * items + sums.T
+        trust, user_trust = _trust(counts, item_damping), _trust(user_counts, user_damping)
         # The mean is that of a typical item, not of a typical rating: the best guess for an unknown one.
-        item_sums += counts * items
-        trust = (counts > 0) / np.maximum(counts + item_damping, _LEAST_VARIANCE)
-        shift = (item_sums * trust).sum(axis=0) / (counts * trust).sum(axis=0)
+        shift = _total(item_sums * trust) / _total(counts * trust)
         mean += shift
         items = (item_sums - counts * shift) * trust
-        user_trust = (user_counts > 0) / np.maximum(user_counts + user_damping, _LEAST_VARIANCE)
-        fitted = (counts * trust).sum(axis=0) + (user_counts * user_trust).sum(axis=0)
-        noise = np.maximum(squares / np.maximum(n_ratings - fitted, 1), _LEAST_VARIANCE)
+        freedom = np.maximum(n_ratings - _total(counts * trust) - _total(user_counts * user_trust), 1)
+        noise = np.maximum(_total(squares.T.copy()) / freedom, _LEAST_VARIANCE)
         if settings.user_damping is None:
-            user_damping = _damping(users, user_counts, user_trust, noise)
+            user_damping = _damping(users.T.copy(), heard_users, user_counts * user_trust, noise)
         if settings.item_damping is None:
-            item_damping = _damping(items, counts, trust, noise)
-    return Biases(mean, users, items, user_damping, item_damping, noise)
+            item_damping = _damping(items, heard_items, counts * trust, noise)
+    return Biases(mean.ravel(), users, items.T.copy(), user_damping.ravel(), item_damping.ravel(), noise.ravel())
 
 
 def informative(counts: Ints) -> Mask:
@@ -88,10 +90,21 @@ def informative(counts: Ints) -> Mask:
     return counts >= (2 if np.count_nonzero(counts >= 2) >= 20 else 0)
 
 
-def _damping(biases: Floats, counts: Ints, trust: Floats, noise: Floats) -> Floats:
-    """MacKay's update. counts × trust is the share of each bias that its ratings decide."""
-    heard = informative(counts)
-    variance = np.einsum("ic,ic->c", biases * heard, biases) / (counts * trust * heard).sum(axis=0)
+def _total(values: Floats) -> Floats:
+    totals: Floats = values.sum(axis=1, keepdims=True)
+    return totals
+
+
+def _trust(counts: Floats, damping: Floats) -> Floats:
+    """Times the count, it is the share of a bias that its ratings decide."""
+    trust: Floats = np.minimum(counts, 1) / (counts + np.maximum(damping, _LEAST_VARIANCE))
+    return trust
+
+
+def _damping(biases: Floats, heard: Mask, decided: Floats, noise: Floats) -> Floats:
+    """MacKay's update."""
+    weights = heard.astype(np.float32)
+    variance = _total(biases * biases * weights) / _total(decided * weights)
     damping: Floats = np.clip(noise / np.maximum(variance, _LEAST_VARIANCE), *_DAMPING_RANGE)
     return damping
 
@@ -106,19 +119,24 @@ def _sweep(
     user_biases: Floats,
     columns: tuple[int, ...],
 ) -> tuple[Floats, Floats]:
-    """Solve the users' biases in place. Returns each item's summed residual, and the squared error."""
-    item_sums, squares = np.zeros(item_means.shape), np.zeros(len(columns))
+    """Solve the users' biases in place. Returns each item's summed residual, and each user's squared error."""
+    width = len(columns)
+    item_sums, squares = np.zeros(item_means.shape, np.float32), np.zeros(user_biases.shape, np.float32)
     for user in range(len(starts) - 1):
-        rated, given = items[starts[user] : starts[user + 1]], ratings[starts[user] : starts[user + 1]]
-        for column in range(len(columns) if len(rated) else 0):
-            total = 0.0
-            for j in range(len(rated)):
-                total += given[j, column] - item_means[rated[j], column]
-            bias = user_biases[user, column] = total / (len(rated) + damping[column])
-            total = 0.0
-            for j in range(len(rated)):
-                error = given[j, column] - item_means[rated[j], column] - bias
-                item_sums[rated[j], column] += error
-                total += error * error
-            squares[column] += total
+        first, last = starts[user], starts[user + 1]
+        if first == last:
+            continue
+        total = summed = load(squares, user * width, columns)
+        for at in range(first, last):
+            total = total + (
+                load(ratings, at * width, columns) - load(item_means, items[np.uint64(at)] * width, columns)
+            )
+        bias = total / (load(damping, 0, columns) + (last - first))
+        for at in range(first, last):
+            place = items[np.uint64(at)] * width
+            error = load(ratings, at * width, columns) - load(item_means, place, columns) - bias
+            store(item_sums, place, load(item_sums, place, columns) + error)
+            summed = summed + error * error
+        store(user_biases, user * width, bias)
+        store(squares, user * width, summed)
     return item_sums, squares

@@ -42,9 +42,8 @@ def _fit(data: FitData, settings: BayesSettings) -> Arrays:
 
     means, outward, k = chain.means, np.linalg.inv(inward), chain.width - 1
     unknown_item = history_features(np.zeros(1, int), np.zeros((1, chain.embedding.shape[1]))) @ means["item_weights"]
-    items = outward.T.astype(np.float32) @ np.vstack(
-        [means["items"], unknown_item.reshape(1, -1, k + 1)], dtype=np.float32
-    )
+    rows = np.vstack([means["items"], unknown_item.reshape(1, k + 1, -1)], dtype=np.float32)
+    items = (rows.reshape(-1, len(outward)) @ outward.astype(np.float32)).reshape(rows.shape).swapaxes(1, 2)
     state_inward = block_diag(np.eye(k), inward)
     return factor_arrays(
         user_factors=means["users"][:, :k],

@@ -5,12 +5,12 @@ from scipy.sparse import csr_array
 from tasteflow.tasks.cluster import Team
 from tasteflow.tasks.fit.baselines import fit_biases, informative
 from tasteflow.tasks.fit.data import FitData, noise_for, scramble
-from tasteflow.tasks.fit.gibbs import draw_items, draw_users
+from tasteflow.tasks.fit.gibbs import draw_items, draw_users, shape_of
 
-from tasteflow.arrays import Arrays, Floats, Ints, aligned_zeros, balanced_blocks, frozen, starts_of
+from tasteflow.arrays import Arrays, Floats, Ints, aligned_zeros, balanced_blocks, frozen
 from tasteflow.histories import Histories
-from tasteflow.jit import fixed
 from tasteflow.models.factors import history_features
+from tasteflow.models.graph import Graph
 
 _EMBEDDING_SIZE = 16
 _FEATURE_PENALTY = 50.0
@@ -64,13 +64,11 @@ class Chain:
 
     def __init__(self, data: FitData, users: Histories, width: int) -> None:
         n_users, n_items, n_axes, k = len(users), data.n_items, users.ratings.shape[1], width - 1
-        self.width, self._data, self._users, self._shape = width, data, users, (fixed(width), fixed(n_axes))
-        order = np.argsort(users.items, kind="stable")
-        self._by_item = (
-            starts_of(data.item_counts),
-            frozen(users.rows[order]),
-            frozen(users.ratings.take(order, axis=0)),
+        self.width, self._data, self._users, self._shape = width, data, users, shape_of(width, n_axes)
+        starts, order, _ = Graph.of_links(
+            users.items, np.arange(len(users.items), dtype=np.uint32), data.target, n_items
         )
+        self._by_item = starts, frozen(users.rows.take(order)), frozen(users.ratings.take(order, axis=0))
         self._user_blocks, self._item_blocks = (
             balanced_blocks(counts + 10, 2 * (1 + int(counts.sum() + 10 * len(counts)) // (2 * _WORK_PER_BLOCK)))
             for counts in (users.lengths, data.item_counts)
@@ -87,12 +85,12 @@ class Chain:
         self._user_rows, self._user_biases = aligned_zeros(n_users, width), biases.users.astype(np.float32)
         self._user_rows[:] = noise_for(data.user_hashes, width, data.seed)
         self._user_rows[:, k] = 1
-        self._item_rows = aligned_zeros(n_items, n_axes, width)
+        self._item_rows = aligned_zeros(n_items, width, n_axes)
         self._item_rows.reshape(n_items, -1)[:] = _START_SIZE * noise_for(data.item_hashes, n_axes * width, data.seed)
-        self._item_rows[:, :, k] = biases.items
+        self._item_rows[:, k] = biases.items
         self._user_prior = np.diag([*np.ones(k), *biases.user_damping]).astype(np.float32)
-        self._item_prior = np.full((n_axes, width), _START_SIZE**-2, np.float32)
-        self._item_prior[:, k] = biases.item_damping
+        self._item_prior = np.full((width, n_axes), _START_SIZE**-2, np.float32)
+        self._item_prior[k] = biases.item_damping
         self._heard = informative(data.item_counts).astype(np.float32)
         self._axis_precision, self._user_precision = np.ones(n_axes, np.float32), np.ones(n_users, np.float32)
         self._squares = np.zeros((n_users, n_axes), np.float32)

@@ -1,100 +1,127 @@
-"""The kernels of `similarity`: sum each item's pairs, and keep the strongest.
+"""The kernels of `similarity`: sum each item's pairs, a band of other items at a time, and keep the strongest.
 
 Nothing here branches on a value in a long loop. Counting and comparing vectorise; a heap does not.
 """
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
-from tasteflow.tasks.fit.simd import load, reaching, store
+from tasteflow.tasks.fit.simd import load, prefetch, reaching, store
 
 from tasteflow.arrays import Floats, Ints
 from tasteflow.jit import fixed, kernel
 
-_STRETCH = 16
-_STRETCH_LANES = fixed(_STRETCH)
-_SPARSE = 6
-"""An item with under n_items / this pairs lists the ones that it touched, rather than scan them all."""
+STRETCH = 32
+_STRETCH_LANES, _LINE = fixed(STRETCH), fixed(16)
+_LOOK_AHEAD = 4
+_CHUNK = 1024
+"""Sums turned into similarities at a time: few enough to stay in the nearest cache."""
+_SPARSE = 8
+"""A band with this many sums for each pair is read by following the pairs again, rather than scanned."""
 
 
 @kernel
 def nearest(
-    first: int,
-    last: int,
-    user_starts: Ints,
-    user_items: Ints,
-    user_values: Floats,
     item_starts: Ints,
     raters: Ints,
     item_values: Floats,
-    work: Ints,
+    band_starts: Ints,
+    columns: Ints,
+    user_values: Floats,
+    spread_starts: Ints,
+    spread: Floats,
+    edges: Ints,
+    by_column: Ints,
+    first: int,
+    ceilings: Floats,
+    visits: Ints,
     keep: int,
     shrinkage: np.float32,
     any_sign: bool,
     lanes: tuple[int, ...],
 ) -> tuple[Ints, Ints, Floats]:
-    """For the items from `first` to `last`: how many neighbours each keeps, and those with their similarities."""
-    n_items, width = len(work), len(lanes)
-    sums, packed = np.zeros(n_items * width, np.float32), np.zeros(n_items * width, np.float32)
-    everyone, touched = np.empty(n_items, np.uint32), np.empty(n_items, np.uint32)
-    for other in range(n_items):
-        everyone[other] = other
-    marks = np.zeros(n_items // 64 + 1, np.uint64)
-    found, spare = np.empty(n_items + _STRETCH, np.float32), np.empty(n_items + _STRETCH, np.float32)
-    places = np.empty(n_items + _STRETCH, np.uint32)
-    # A pair adds (own·other, 1, own², other²), of which `width` are kept: (linear + square·other)·other + constant.
-    terms = np.zeros(12, np.float32)
-    terms[7] = terms[9] = 1
-    counts = np.zeros(last - first, np.int64)
-    items, similarities = np.empty(len(counts) * keep + 1, np.uint32), np.empty(len(counts) * keep + 1, np.float32)
-    floor, total = np.float32(-3e38 if any_sign else 1e-30), 0
-    for item in range(first, last):
-        sparse = work[item] * _SPARSE < n_items * min(width, 2) and not any_sign
-        for at in range(item_starts[item], item_starts[item + 1]):
-            user, own = raters[at], item_values[at]
-            others = user_items[user_starts[user] : user_starts[user + 1]]
-            values = user_values[user_starts[user] : user_starts[user + 1]]
-            terms[0], terms[10] = own, own * own
-            linear, square, constant = load(terms, 0, lanes), load(terms, 4, lanes), load(terms, 8, lanes)
-            for j in range(len(others)):
-                slot, value = np.int64(others[j]) * width, values[j]
-                if width == 1:
-                    sums[others[j]] += own * value
-                else:
-                    store(sums, slot, load(sums, slot, lanes) + ((linear + square * value) * value + constant))
-            if sparse:
-                for other in others:
-                    marks[other >> np.uint32(6)] |= np.uint64(1) << np.uint64(other & np.uint32(63))
-        for lane in range(width):
-            sums[item * width + lane] = 0
-        size, candidates, source = n_items, everyone, sums
-        if sparse:
-            size, candidates, source = 0, touched, packed
-            for word in range(len(marks)):
-                bits, marks[word] = marks[word], 0
-                while bits:
-                    other = word * 64 + int(np.int64(trailing_zeros(bits)))
-                    bits &= bits - np.uint64(1)
-                    pair = load(sums, other * width, lanes)
-                    store(packed, size * width, pair)
-                    store(sums, other * width, pair * 0)
-                    touched[np.uint64(size)] = other
-                    size += 1
-        _finish_sums(source, found[:size], shrinkage, lanes)
-        if any_sign:
-            found[item] = -np.inf
-        count = _select(found, size, keep, floor, places, spare)
-        for j in range(count):
-            items[total + j], similarities[total + j] = candidates[places[j]], spare[j]
-        counts[item - first] = count
-        total += count
+    """For the items from `first`: how many neighbours each keeps, and those with their similarities.
+
+    Each item has a row in `visits`, the bands in the order to try them, and one in `ceilings`, for those bands.
+    """
+    n_bands, width, most = len(edges) - 1, len(lanes), len(by_column) + STRETCH
+    sums, packed = np.zeros(most * width, np.float32), np.empty(most * width, np.float32)
+    touched, found = np.empty(most, np.uint32), np.empty(_CHUNK + STRETCH, np.float32)
+    # A pair adds the first `width` of (own·other, 1, own², other²). Each row of this picks out one of those.
+    picks = np.zeros(4 * STRETCH, np.float32)
+    for lane in range(STRETCH):
+        picks[lane % width * STRETCH + lane] = 1
+    counts = np.zeros(len(visits), np.int64)
+    room = (len(counts) + 1) * keep + _CHUNK + 1
+    items, similarities = np.empty(room, np.uint32), np.empty(room, np.float32)
+    total = 0
+    for row in range(len(counts)):
+        item, floor = first + row, np.float32(-3e38 if any_sign else 1e-30)
+        end = settled = total
+        for visit in range(n_bands):
+            if ceilings[row, visit] < floor:
+                break
+            band, pairs = visits[row, visit], 0
+            for at in range(item_starts[item], item_starts[item + 1]):
+                coming = np.int64(raters[np.uint64(min(at + 2 * _LOOK_AHEAD, len(raters) - 1))]) * n_bands + band
+                prefetch(band_starts, coming, lanes)
+                prefetch(spread_starts, coming, lanes)
+                coming = np.int64(raters[np.uint64(min(at + _LOOK_AHEAD, len(raters) - 1))]) * n_bands + band
+                prefetch(columns, band_starts[np.uint64(coming)], _STRETCH_LANES)
+                prefetch(user_values, band_starts[np.uint64(coming)], _STRETCH_LANES)
+
+                own, cell = item_values[at], np.uint64(raters[at] * n_bands + band)
+                low, high = np.uint64(band_starts[cell]), np.uint64(band_starts[cell + np.uint64(1)])
+                pairs += int(np.int64(high - low))
+                if spread_starts[cell] < spread_starts[cell + np.uint64(1)]:
+                    terms = load(picks, 0, _LINE) * own + load(picks, 2 * STRETCH, _LINE) * (own * own)
+                    terms = terms + load(picks, STRETCH, _LINE) + load(picks, 3 * STRETCH, _LINE)
+                    offset = edges[band] * width - spread_starts[cell]
+                    for j in range(spread_starts[cell], spread_starts[cell + np.uint64(1)], len(_LINE)):
+                        store(sums, offset + j, load(sums, offset + j, _LINE) + terms * load(spread, j, _LINE))
+                    continue
+                linear, square = load(picks, 0, lanes) * own, load(picks, 3 * STRETCH, lanes)
+                constant = load(picks, STRETCH, lanes) + load(picks, 2 * STRETCH, lanes) * (own * own)
+                for j in range(low, high):
+                    slot, value = np.int64(columns[j]) * width, user_values[j]
+                    if width == 1:
+                        sums[columns[j]] += own * value
+                    else:
+                        store(sums, slot, load(sums, slot, lanes) + ((linear + square * value) * value + constant))
+            source, others, start, stop = sums, by_column, edges[band], edges[band + 1]
+            if pairs * _SPARSE < (stop - start) * width and not any_sign:
+                source, others, start, stop = packed, touched, 0, 0
+                for at in range(item_starts[item], item_starts[item + 1]):
+                    cell = np.uint64(raters[at] * n_bands + band)
+                    for j in range(np.uint64(band_starts[cell]), np.uint64(band_starts[cell + np.uint64(1)])):
+                        # Met again, a column gives zeros, which are not kept.
+                        slot = np.int64(columns[j]) * width
+                        store(packed, stop * width, load(sums, slot, lanes))
+                        store(sums, slot, load(picks, 0, lanes) * 0)
+                        touched[np.uint64(stop)] = by_column[columns[j]]
+                        stop += 1
+            for chunk in range(start, stop, _CHUNK):
+                size = min(_CHUNK, stop - chunk)
+                _finish_sums(source[chunk * width :], found, size, shrinkage, lanes)
+                for stretch in range(0, size, STRETCH):
+                    bits = reaching(load(found, stretch, _STRETCH_LANES), floor)
+                    while bits:
+                        place = stretch + np.int64(trailing_zeros(bits))
+                        bits &= bits - 1
+                        other = others[np.uint64(chunk + place)]
+                        items[np.uint64(end)], similarities[np.uint64(end)] = other, found[np.uint64(place)]
+                        end += other != item
+                if end - total >= (2 * keep if chunk + size < stop else keep) and end > settled:
+                    floor = _keep_greatest(items[total:end], similarities[total:end], keep, floor)
+                    end = settled = total + keep
+        counts[row], total = end - total, end
     return counts, items[:total].copy(), similarities[:total].copy()
 
 
 @kernel
-def _finish_sums(sums: Floats, similarities: Floats, shrinkage: np.float32, lanes: tuple[int, ...]) -> None:
-    """Leaves the sums at zero."""
+def _finish_sums(sums: Floats, similarities: Floats, size: int, shrinkage: np.float32, lanes: tuple[int, ...]) -> None:
+    """Leaves the sums at zero, and a stretch after the similarities that reaches no floor."""
     width = len(lanes)
-    for j in range(len(similarities)):
+    for j in range(size):
         similarity = sums[j * width]
         if width > 1:
             divisor = sums[j * width + 1] + shrinkage
@@ -102,64 +129,34 @@ def _finish_sums(sums: Floats, similarities: Floats, shrinkage: np.float32, lane
                 divisor *= np.sqrt(sums[j * width + 2] * sums[j * width + 3])
             similarity = similarity * sums[j * width + 1] / (divisor if divisor > 0 else np.float32(np.inf))
         similarities[j] = similarity
-    sums[: len(similarities) * width].fill(0)
+    for j in range(size * width):
+        sums[j] = 0
+    store(similarities, size, load(similarities, size, _STRETCH_LANES) * 0 + np.nan)
 
 
 @kernel
-def _select(values: Floats, size: int, keep: int, floor: np.float32, places: Ints, kept: Floats) -> int:
-    """Put the `keep` greatest of values[:size] that reach `floor` in `kept`, in their order; of equals, the first."""
-    groups = 3 * keep // _STRETCH * _STRETCH + _STRETCH
-    if size >= 2 * groups:
-        # The greatest of each group is a different value, so their keep-th greatest is a safe floor, and a close one.
-        greatest = kept[:groups]
-        greatest.fill(floor)
-        for start in range(0, size - groups + 1, groups):
-            stretch = values[start : start + groups]
-            for j in range(groups):
-                greatest[j] = stretch[j] if stretch[j] > greatest[j] else greatest[j]
-        floor = _cut(greatest, keep, floor, keep // 8)
-    values[size : size + _STRETCH].fill(-np.inf)
-    count = 0
-    for start in range(0, size, _STRETCH):
-        bits = reaching(load(values, start, _STRETCH_LANES), floor)
-        while bits:
-            place = np.uint64(start + np.int64(trailing_zeros(bits)))
-            bits &= bits - 1
-            places[np.uint64(count)], kept[np.uint64(count)] = place, values[place]
-            count += 1
-    if count <= keep:
-        return count
-    pool = kept[:count]
-    cut = _cut(pool, keep, floor, 0)
-    equals, count = keep - _count_reaching(pool, np.nextafter(cut, np.float32(np.inf))), 0
-    for j in range(len(pool)):
-        value, equal = pool[j], pool[j] == cut
-        places[np.uint64(count)], kept[np.uint64(count)] = places[j], value
-        count += (value > cut) | (equal & (equals > 0))
-        equals -= equal
-    return count
-
-
-@kernel
-def _cut(values: Floats, keep: int, low: np.float32, slack: int) -> np.float32:
-    """By bisection, a floor that `keep` values reach, or up to `slack` more; or else the keep-th greatest value."""
-    high, least = low, np.float32(np.inf)
+def _keep_greatest(items: Ints, values: Floats, keep: int, floor: np.float32) -> np.float32:
+    """Move the `keep` greatest to the front; of equals, the first. Returns what it now takes to join them."""
+    low, high = np.float32(np.inf), floor
     for value in values:
-        high, least = value if value > high else high, value if value < least else least
-    low, high = max(low, least), np.nextafter(high, np.float32(np.inf))
-    while True:
+        low, high = value if value < low else low, value if value > high else high
+    high, above = np.nextafter(high, np.float32(np.inf)), 0
+    # By bisection: at least `keep` values reach `low`, and only `above` of them reach `high`.
+    while above < keep:
         middle = np.float32(0.5) * (low + high)
         if not low < middle < high:
-            return low
-        count = _count_reaching(values, middle)
-        if keep <= count <= keep + slack:
-            return np.float32(middle)
-        low, high = (middle, high) if count > keep else (low, middle)
-
-
-@kernel
-def _count_reaching(values: Floats, floor: np.float32) -> int:
-    count = np.int32(0)
+            break
+        count = np.int32(0)
+        for j in range(len(values)):
+            count = np.int32(count + np.int32(values[j] >= middle))
+        if count > keep:
+            low = middle
+        else:
+            high, above = middle, int(count)
+    equals, kept = keep - above, 0
     for j in range(len(values)):
-        count = np.int32(count + np.int32(values[j] >= floor))
-    return int(count)
+        value, equal = values[j], values[j] == low
+        items[np.uint64(kept)], values[np.uint64(kept)] = items[j], value
+        kept += (value >= high) | (equal & (equals > 0))
+        equals -= equal
+    return np.float32(high)

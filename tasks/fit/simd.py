@@ -1,7 +1,7 @@
 """Short float32 vectors for kernels, held in the processor's vector registers.
 
 LLVM unrolls a loop over a few dozen factors and then leaves it scalar, which is four times slower.
-`load(array, start, fixed(n))` gives a vector that supports +, − and × with its like or with a number.
+`load(array, start, fixed(n))` gives a vector that supports +, −, × and ÷ with its like or with a number.
 Nothing checks bounds. numba's cache does not follow this file: after changing it, delete the
 `__pycache__` beside it.
 """
@@ -68,7 +68,7 @@ def _prefetch(_: Any, array: Any, start: Any, size: Any) -> Any:
         kind = ir.FunctionType(ir.VoidType(), [byte.as_pointer(), word, word, word])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         first = _address(context, builder, signature, arguments, byte)
-        for line in range(0, 4 * len(size), 64):
+        for line in range(0, array.dtype.bitwidth // 8 * len(size), 64):
             builder.call(function, [builder.gep(first, [word(line)]), word(0), word(3), word(1)])
 
     return types.void(array, start, size), emit
@@ -81,6 +81,26 @@ def _total(_: Any, vector: Any) -> Any:
         return builder.call(function, [ir.FloatType()(-0.0), arguments[0]], fastmath=("reassoc",))
 
     return types.float32(vector), emit
+
+
+def _root(_: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(vector.llvm, [vector.llvm])
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{vector.size}f32"), arguments
+        )
+
+    return vector(vector), emit
+
+
+def _resized(_: Any, vector: Any, size: Any) -> Any:
+    """Cut short, or filled up with zeros."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        picked = ir.VectorType(ir.IntType(32), len(size))([min(lane, vector.size) for lane in range(len(size))])
+        return builder.shuffle_vector(arguments[0], vector.llvm(None), picked)
+
+    return _Vector(len(size))(vector, size), emit
 
 
 def _reaching(_: Any, vector: Any, floor: Any) -> Any:
@@ -121,7 +141,9 @@ def _define(python_operator: Callable[[Any, Any], Any], instruction: str) -> Non
     overload(python_operator)(choose)
 
 
-load, store, prefetch, total, reaching = map(intrinsic, (_load, _store, _prefetch, _total, _reaching))
+load, store, prefetch = map(intrinsic, (_load, _store, _prefetch))
+total, root, resized, reaching = map(intrinsic, (_total, _root, _resized, _reaching))
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")

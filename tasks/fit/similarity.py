@@ -2,35 +2,71 @@
 
 BeerAdvocate has over 10⁹ co-rating pairs. Each item's pairs are summed into one reused row and cut
 to its nearest neighbours at once, so neither the pairs nor an item × item matrix is ever held.
+
+That row's columns are the items by popularity, in bands. An item's similarity to a band has a ceiling,
+so it takes the most promising band first, and never sums those that cannot beat the neighbours it has.
 """
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from tasteflow.tasks.cluster import map_blocks, require_memory
 from tasteflow.tasks.fit.data import FitData
-from tasteflow.tasks.fit.pairs import nearest
+from tasteflow.tasks.fit.pairs import STRETCH, nearest
 
-from tasteflow.arrays import Floats, Ints, Mask, balanced_blocks, starts_of
+from tasteflow.arrays import (
+    Floats,
+    Ints,
+    Mask,
+    aligned_zeros,
+    balanced_blocks,
+    entry_rows,
+    frozen,
+    growing_edges,
+    reduce_rows,
+    starts_of,
+    take_rows,
+)
 from tasteflow.histories import Histories
-from tasteflow.jit import fixed, kernel
+from tasteflow.jit import fixed
 from tasteflow.models.graph import Graph
 from tasteflow.models.neighbours import MOST_RATINGS_PER_USER
+from tasteflow.ranking import by_popularity
 
 Norms = Literal["co-raters", "raters", "none"]
 
-_WORK_PER_BLOCK = 20_000_000
+_FIRST_BAND = 1024
+_WELL_FILLED = 5
+"""Vector arithmetic does this many sums in the time that one takes alone."""
+_WORK_PER_BLOCK = 40_000_000
 _BYTES_PER_PAIR = 24  # 8 each in the blocks, the joined graph and its reverse
+_WITHIN_ROUNDING = 1 - 1e-6
+"""Of a ceiling. A band that could only tie with the neighbours already kept is skipped."""
+
+
+class _Sizes(NamedTuple):
+    """Of each item's values; or, for a band, the greatest of its items'."""
+
+    raters: Floats
+    largest: Floats
+    total: Floats
+    length: Floats
 
 
 @dataclass(frozen=True)
 class _Job:
-    by_user: Graph
     by_item: Graph
-    work: Ints
+    by_band: Graph
+    """A row for each user and band, linked to columns."""
+    spread: tuple[Ints, Floats]
+    edges: Ints
+    by_column: Ints
+    sizes: _Sizes
+    band_sizes: _Sizes
     keep: int
     shrinkage: float
+    norms: Norms
     any_sign: bool
     lanes: int
     """Sums kept for each pair: the product; with shrinkage, the co-raters; over those, both squared norms too."""
@@ -49,38 +85,64 @@ def nearest_items(
 
     Norms run over the two items' co-raters or over all their raters; with none, it is the plain
     product. A similarity is 0 where a norm is 0, and is kept only if positive, unless `any_sign`.
-    Ties go to the lower dense ID.
+    Ties are broken by the ratings and IDs alone, mostly in favour of the more rated item.
     """
-    users, values = data.histories, values.astype(np.float32)
+    users, values, keep = data.histories, values.astype(np.float32), min(keep, data.n_items)
     if users.lengths.max() > MOST_RATINGS_PER_USER:
         counted = counted_ratings(data)
         users, values = users.where(counted), values[counted]
+    raters = users.rows
+    by_item = Graph.of_links(users.items, raters, values, data.n_items)
+    pairs = reduce_rows(np.add, users.lengths.take(by_item.items), by_item.starts)
+    kept = data.n_items * keep if any_sign else int(np.minimum(pairs, keep).sum())
+    require_memory(kept * _BYTES_PER_PAIR, f"Up to {kept:,} pairs of similar items", "Keep fewer neighbours.")
+
+    counts, sizes = np.diff(by_item.starts), _sizes_of(by_item)
     if norms == "raters":
-        squares = np.bincount(users.items, values.astype(float) ** 2, data.n_items)
-        values *= np.divide(1, np.sqrt(squares), out=np.zeros(len(squares), np.float32), where=squares > 1e-9).take(
-            users.items
-        )
-    by_item, work = _by_item(users.starts, users.items, values, data.n_items)
+        scales = np.divide(1, sizes.length, out=np.zeros_like(sizes.length), where=sizes.length > 3e-5)
+        values *= scales.take(users.items)
+        by_item = by_item._replace(similarities=frozen(by_item.similarities * np.repeat(scales, counts)))
+        sizes = _Sizes(sizes.raters, *(size * scales for size in sizes[1:]))
+
+    by_column, edges = by_popularity(counts), growing_edges(data.n_items, _FIRST_BAND, 3)
+    column_of, n_bands = np.argsort(by_column).astype(np.uint32), len(edges) - 1
+    cells = raters * np.uint32(n_bands) + entry_rows(edges)[column_of].take(users.items)
+    by_band = Graph.of_links(cells, column_of.take(users.items), values, len(users) * n_bands)
+    band_sizes = _Sizes(*(reduce_rows(np.maximum, size[by_column], edges) for size in sizes))
     lanes = 4 if norms == "co-raters" else 2 if shrinkage else 1
-    job = _Job(
-        Graph(users.starts, users.items, values),
-        Graph(*by_item),
-        work,
-        min(keep, data.n_items),
-        shrinkage,
-        any_sign,
-        lanes,
-    )
-    _refuse_if_too_large(job)
-    costs = work + (data.n_items if any_sign else np.minimum(4 * work, data.n_items)) + 20 * job.keep
+    spread = _spread_out(by_band, edges, lanes)
+    job = _Job(by_item, by_band, spread, edges, by_column, sizes, band_sizes, keep, shrinkage, norms, any_sign, lanes)
+
+    costs = pairs + (data.n_items if any_sign else 0) + 30 * keep
     blocks = balanced_blocks(costs, 8 + int(costs.sum()) // _WORK_PER_BLOCK)
-    counts, items, similarities = zip(*map_blocks(_nearest_in_block, job, blocks), strict=True)
-    return Graph(starts_of(np.concatenate(counts)), np.concatenate(items), np.concatenate(similarities))
+    found, items, similarities = zip(*map_blocks(_nearest_in_block, job, blocks), strict=True)
+    return Graph(starts_of(np.concatenate(found)), np.concatenate(items), np.concatenate(similarities))
 
 
-def _refuse_if_too_large(job: _Job) -> None:
-    pairs = len(job.work) * job.keep if job.any_sign else int(np.minimum(job.work, job.keep).sum())
-    require_memory(pairs * _BYTES_PER_PAIR, f"Up to {pairs:,} pairs of similar items", "Keep fewer neighbours.")
+def _sizes_of(by_item: Graph) -> _Sizes:
+    starts, sizes = by_item.starts, np.abs(by_item.similarities)
+    return _Sizes(
+        np.diff(starts).astype(np.float32),
+        reduce_rows(np.maximum, sizes, starts),
+        reduce_rows(np.add, sizes, starts),
+        np.sqrt(reduce_rows(np.add, sizes * sizes, starts)),
+    )
+
+
+def _spread_out(by_band: Graph, edges: Ints, lanes: int) -> tuple[Ints, Floats]:
+    """A user's well-filled bands again, with a place for every column, so that vector arithmetic can sum them.
+
+    Returns where each row of `by_band` starts, and the first `lanes` of (value, 1, 1, value²) for each column.
+    """
+    widths = -(-np.diff(edges) // STRETCH) * STRETCH
+    filled = np.diff(by_band.starts).reshape(-1, len(widths)) * _WELL_FILLED >= widths * lanes
+    starts, cells = starts_of((filled * widths).ravel()), np.flatnonzero(filled)
+    bounds, picked = take_rows(by_band.starts[cells], by_band.starts[cells + 1])
+    places = np.repeat(starts[cells] - edges[cells % len(widths)], np.diff(bounds)) + by_band.items[picked]
+    spread, values = aligned_zeros(starts[-1], lanes), by_band.similarities[picked]
+    for lane in range(lanes):
+        spread[places, lane] = values if lane == 0 else values * values if lane == 3 else 1
+    return starts * lanes, spread.ravel()
 
 
 def counted_ratings(data: FitData) -> Mask:
@@ -95,27 +157,20 @@ def counted_ratings(data: FitData) -> Mask:
 
 
 def _nearest_in_block(job: _Job, block: slice) -> tuple[Ints, Ints, Floats]:
+    ceilings = _ceilings(job, block)
+    visits = np.argsort(-ceilings, axis=1, kind="stable")
     return nearest(
-        block.start, block.stop, *job.by_user, *job.by_item, job.work,
+        *job.by_item, *job.by_band, *job.spread, job.edges, job.by_column.copy(),
+        block.start, np.take_along_axis(ceilings, visits, axis=1), visits,
         job.keep, np.float32(job.shrinkage), job.any_sign, fixed(job.lanes),
     )  # fmt: skip
 
 
-@kernel
-def _by_item(starts: Ints, items: Ints, values: Floats, n_items: int) -> tuple[tuple[Ints, Ints, Floats], Ints]:
-    """The same ratings with a row for each item; and each item's number of pairs."""
-    item_starts = np.zeros(n_items + 2, np.int64)
-    for item in items:
-        item_starts[item + 2] += 1
-    for at in range(2, n_items + 2):
-        item_starts[at] += item_starts[at - 1]
-    raters, given = np.empty(len(items), np.uint32), np.empty(len(items), np.float32)
-    work = np.zeros(n_items, np.int64)
-    for user in range(len(starts) - 1):
-        for at in range(starts[user], starts[user + 1]):
-            item = items[at]
-            place = item_starts[item + 1]
-            item_starts[item + 1] += 1
-            raters[place], given[place] = user, values[at]
-            work[item] += starts[user + 1] - starts[user]
-    return (item_starts[:-1], raters, given), work
+def _ceilings(job: _Job, block: slice) -> Floats:
+    """Items × bands: no similarity is greater, by Hölder's inequality and the most co-raters that there can be."""
+    own, other = _Sizes(*(size[block, None] for size in job.sizes)), job.band_sizes
+    co_raters = np.minimum(own.raters, other.raters)
+    ceilings: Floats = co_raters / np.maximum(co_raters + np.float32(job.shrinkage), 1) * np.float32(_WITHIN_ROUNDING)
+    if job.norms != "co-raters":
+        ceilings *= np.minimum.reduce([own.largest * other.total, own.total * other.largest, own.length * other.length])
+    return ceilings

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tasteflow.arrays import Arrays, Floats, Ints, Mask, frozen, starts_of
+from tasteflow.arrays import Arrays, Floats, Ints, Mask, entry_rows, frozen, starts_of, take_rows
 from tasteflow.jit import kernel
 
 
 class Graph(NamedTuple):
-    """Row i is linked to `items[starts[i]:starts[i + 1]]`, ascending."""
+    """Row i is linked to `items[starts[i]:starts[i + 1]]`, in no particular order."""
 
     starts: Ints
     items: Ints
@@ -21,14 +21,22 @@ class Graph(NamedTuple):
     def stored(cls, arrays: Mapping[str, NDArray[Any]], name: str) -> "Graph":
         return cls(*(arrays[f"{name}_{field}"] for field in cls._fields))
 
+    @classmethod
+    def of_links(cls, sources: Ints, targets: Ints, similarities: Floats, n_sources: int) -> "Graph":
+        """Each row's links stay in the order given."""
+        starts, items, weights = _by_source(frozen(sources), frozen(targets), frozen(similarities), n_sources)
+        return cls(frozen(starts), frozen(items), frozen(weights))
+
     def arrays(self, name: str) -> Arrays:
         return {f"{name}_{field}": array for field, array in self._asdict().items()}
 
     def where(self, keep: Mask) -> "Graph":
         return Graph(starts_of(keep.view(np.uint8))[self.starts], self.items[keep], self.similarities[keep])
 
-    def reverse(self) -> "Graph":
-        return Graph(*_reverse(*self))
+    def into(self, rows: Ints) -> "Graph":
+        """The links of the given rows, reversed: from each item to the places in `rows` that link to it."""
+        starts, picked = take_rows(self.starts[rows], self.starts[rows + 1])
+        return Graph.of_links(self.items[picked], entry_rows(starts), self.similarities[picked], len(self.starts) - 1)
 
     def row(self, item: int) -> Floats:
         """The item's link to every item; NaN where there is none."""
@@ -38,35 +46,34 @@ class Graph(NamedTuple):
         return links
 
     def between(self, sources: Ints, targets: Ints) -> Floats:
-        """Sources × targets; 0 where there is no link."""
+        """Sources × targets; 0 where there is no link. No target that has a link may be given twice."""
         return _between(*self, frozen(sources.astype(np.uint32)), frozen(targets.astype(np.uint32)))
 
 
 @kernel
-def _reverse(starts: Ints, items: Ints, similarities: Floats) -> tuple[Ints, Ints, Floats]:
-    new_starts = np.zeros(len(starts) + 1, np.int64)
-    for item in items:
-        new_starts[item + 2] += 1
-    for at in range(2, len(new_starts)):
-        new_starts[at] += new_starts[at - 1]
-    new_items, new_similarities = np.empty(len(items), np.uint32), np.empty(len(items), np.float32)
-    for source in range(len(starts) - 1):
-        for at in range(starts[source], starts[source + 1]):
-            place = new_starts[items[at] + 1]
-            new_starts[items[at] + 1] += 1
-            new_items[place], new_similarities[place] = source, similarities[at]
-    return new_starts[:-1], new_items, new_similarities
+def _by_source(sources: Ints, targets: Ints, similarities: Floats, n_sources: int) -> tuple[Ints, Ints, Floats]:
+    """A counting sort."""
+    starts = np.zeros(n_sources + 2, np.uint64)
+    for source in sources:
+        starts[source + 2] += np.uint64(1)
+    for at in range(2, len(starts)):
+        starts[at] += starts[at - 1]
+    items, weights = np.empty(len(sources), np.uint32), np.empty(len(sources), np.float32)
+    for at in range(len(sources)):
+        place = starts[sources[at] + 1]
+        starts[sources[at] + 1] = place + np.uint64(1)
+        items[place], weights[place] = targets[at], similarities[at]
+    return starts[:-1].view(np.int64), items, weights
 
 
 @kernel
 def _between(starts: Ints, items: Ints, similarities: Floats, sources: Ints, targets: Ints) -> Floats:
     links = np.zeros((len(sources), len(targets)), np.float32)
-    for row, source in enumerate(sources):
-        for column, target in enumerate(targets):
-            low, high = starts[source], starts[source + 1]
-            while low < high:
-                middle = (low + high) >> 1
-                low, high = (middle + 1, high) if items[middle] < target else (low, middle)
-            if low < starts[source + 1] and items[low] == target:
-                links[row, column] = similarities[low]
+    column_of = np.zeros(len(starts), np.uint32)  # one more than the item's place in `targets`; 0 if not there
+    for column in range(len(targets)):
+        column_of[targets[column]] = column + 1
+    for row in range(len(sources)):
+        for at in range(starts[sources[row]], starts[sources[row] + 1]):
+            if column_of[items[at]]:
+                links[row, column_of[items[at]] - 1] = similarities[at]
     return links

@@ -1,9 +1,8 @@
 """Item-item models: a user's ratings of an item's nearest neighbours, weighted by similarity."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, ClassVar, NamedTuple, TypeVar
+from typing import Annotated, ClassVar, TypeVar
 
 import numpy as np
 from annotated_types import Ge, Gt
@@ -11,8 +10,9 @@ from annotated_types import Ge, Gt
 from tasteflow.arrays import Floats, Ints
 from tasteflow.histories import Histories, Pairs
 from tasteflow.jit import kernel
-from tasteflow.models.base import Ladder, Rater, Scorer, Settings, Tile, mixed, user_blocks
+from tasteflow.models.base import Ladder, Rater, Scorer, Settings, mixed
 from tasteflow.models.baselines import user_biases
+from tasteflow.models.followers import Followers, FollowerScorer, Formula
 from tasteflow.models.graph import Graph
 from tasteflow.weights import Target
 
@@ -44,15 +44,6 @@ class AdjustedSettings(CosineSettings):
     ADAPTED: ClassVar[dict[str, Ladder]] = {"damping": Ladder(0.5, 2)}
 
 
-class Formula(NamedTuple):
-    """rating(u,i) = base(i) + b_u + Σ s·(r − centre(j) − b_u) / (damping(i) + share·Σ s)."""
-
-    base: Floats
-    centre: Floats
-    damping: Floats
-    share: float
-
-
 _Settings = TypeVar("_Settings", bound=SimilaritySettings)
 
 
@@ -71,16 +62,16 @@ class NeighbourModel(Rater[_Settings]):
         return Graph.stored(self.arrays, "neighbours")
 
     @cached_property
-    def reverse_graph(self) -> Graph:
-        """The items that count each item as a neighbour. Storing it would double the model's size."""
-        return self.graph.reverse()
+    def _followers(self) -> Followers:
+        return Followers(self.graph, self.formula)
 
-    def residuals(self, users: Histories, biases: Floats) -> Floats:
-        return users.ratings - self.formula.centre[users.items] - biases[users.rows]
+    def _user_side(self, users: Histories) -> tuple[Floats, Floats]:
+        """The users' biases, and what each rating differs by from the centre and those."""
+        biases, centres = self.user_biases(users), self.formula.centre.take(users.items, axis=0)
+        return biases, users.ratings - centres - biases.repeat(users.lengths, axis=0)
 
     def predict(self, users: Histories, pairs: Pairs) -> Floats:
-        formula, biases = self.formula, self.user_biases(users)
-        residuals = self.residuals(users, biases)
+        formula, (biases, residuals) = self.formula, self._user_side(users)
         sums, mass = _pair_sums(*self.graph, users.starts, users.items, residuals, pairs.starts, pairs.items)
         divisor = (formula.damping[pairs.items] + np.float32(formula.share) * mass)[:, None]
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -88,12 +79,12 @@ class NeighbourModel(Rater[_Settings]):
         return np.where(divisor != 0, ratings, self.arrays["item_means"][pairs.items])
 
     def mix(self, target: Target) -> Scorer:
-        return _NeighbourScorer(self, target)
+        return FollowerScorer(self._followers, target, self._user_side)
 
     def explain(self, user: Histories, items: Ints, target: Target) -> Floats:
         links, formula = self.graph.between(items, user.items), self.formula
         divisor = formula.damping[items] + formula.share * links.sum(axis=1)
-        pulls = links * mixed(self.residuals(user, self.user_biases(user)), target)
+        pulls = links * mixed(self._user_side(user)[1], target)
         shares: Floats = pulls / np.where(divisor == 0, 1, divisor)[:, None]
         return shares
 
@@ -108,29 +99,6 @@ class Neighbours(NeighbourModel[CosineSettings]):
     def formula(self) -> Formula:
         means = self.arrays["item_means"]
         return Formula(means, means, np.full(len(means), self.settings.damping, np.float32), share=1.0)
-
-
-class _NeighbourScorer:
-    def __init__(self, model: NeighbourModel[_Settings], target: Target) -> None:
-        self._model, self._target = model, target
-        self._base = mixed(model.formula.base[:-1], target)
-        self._items = np.arange(model.n_items, dtype=np.uint32)[None]
-
-    def tiles(self, users: Histories, floors: Floats) -> Iterator[Tile]:
-        model, formula = self._model, self._model.formula
-        for rows, block in user_blocks(users, model.n_items):
-            biases = model.user_biases(block)
-            scores = _score_all(
-                *model.reverse_graph,
-                block.starts,
-                block.items,
-                mixed(model.residuals(block, biases), self._target),
-                mixed(biases, self._target),
-                self._base,
-                formula.damping,
-                np.float32(formula.share),
-            )
-            yield Tile(rows, self._items, scores)
 
 
 @kernel
@@ -166,34 +134,3 @@ def _pair_sums(
         for at in range(user_starts[user], user_starts[user + 1]):
             place_of[rated[at]] = 0
     return sums, mass
-
-
-@kernel
-def _score_all(
-    starts: Ints,
-    followers: Ints,
-    similarities: Floats,
-    user_starts: Ints,
-    rated: Ints,
-    residuals: Floats,
-    biases: Floats,
-    base: Floats,
-    damping: Floats,
-    share: np.float32,
-) -> Floats:
-    scores = np.empty((len(biases), len(base)), np.float32)
-    sums = np.zeros(2 * len(base), np.float32)  # Σ s·residual and Σ s side by side, so that a link touches one line
-    for user in range(len(biases)):
-        for at in range(user_starts[user], user_starts[user + 1]):
-            first, last, residual = starts[rated[at]], starts[rated[at] + 1], residuals[at]
-            near, weights = followers[first:last], similarities[first:last]
-            for j in range(len(near)):
-                slot, weight = np.uint64(near[j]) * np.uint64(2), weights[j]
-                sums[slot] += weight * residual
-                sums[slot + np.uint64(1)] += weight
-        row, bias = scores[user], biases[user]
-        for item in range(len(base)):
-            divisor = damping[item] + share * sums[2 * item + 1]
-            row[item] = base[item] + bias + sums[2 * item] / (divisor if divisor != 0 else np.float32(np.nan))
-        sums.fill(0)
-    return scores

@@ -10,7 +10,8 @@ from annotated_types import Ge, Gt, Le
 from tasteflow.arrays import Floats
 from tasteflow.histories import Histories
 from tasteflow.models.factors import MOST_FACTORS, SgdSettings
-from tasteflow.models.neighbours import Formula, NeighbourModel, SimilaritySettings
+from tasteflow.models.followers import Formula
+from tasteflow.models.neighbours import NeighbourModel, SimilaritySettings
 
 _Settings = TypeVar("_Settings", bound=SimilaritySettings)
 

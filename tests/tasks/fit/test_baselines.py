@@ -4,24 +4,23 @@ from hypothesis import given
 from tasteflow.tasks.fit.baselines import _sweep, fit_biases
 from tests.support import fit_data, histories_of, rating_tables
 
-from tasteflow.arrays import frozen
 from tasteflow.jit import fixed
 
 
 @given(rating_tables)
 def test_a_sweep_equals_its_plain_form(dense):
     n_users, n_items, n_columns = dense.shape
-    users, biases = histories_of(dense), np.zeros((n_users, n_columns))
+    users, biases = histories_of(dense), np.zeros((n_users, n_columns), np.float32)
     means, damping = (
-        np.random.default_rng(0).uniform(2, 4, (n_items, n_columns)),
-        np.arange(1.0, n_columns + 1),
+        np.random.default_rng(0).uniform(2, 4, (n_items, n_columns)).astype(np.float32),
+        np.arange(1.0, n_columns + 1, dtype=np.float32),
     )
-    sums, squares = _sweep(users.starts, users.items, users.ratings, frozen(means), damping, biases, fixed(n_columns))
+    sums, squares = _sweep(users.starts, users.items, users.ratings, means, damping, biases, fixed(n_columns))
     expected = np.nansum(dense - means, axis=1) / ((~np.isnan(dense)).sum(axis=1) + damping)
     errors = dense - means - expected[:, None]
     np.testing.assert_allclose(biases, expected, atol=1e-6)
     np.testing.assert_allclose(sums, np.nansum(errors, axis=0), atol=1e-5)
-    np.testing.assert_allclose(squares, np.nansum(errors**2, axis=(0, 1)), atol=1e-5)
+    np.testing.assert_allclose(squares, np.nansum(errors**2, axis=1), atol=1e-4)
 
 
 def test_damping_is_the_planted_ratio_of_variances():

@@ -5,11 +5,10 @@ from types import SimpleNamespace
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
-from tasteflow.tasks.fit.gibbs import draw_items, draw_users
+from tasteflow.tasks.fit.gibbs import draw_items, draw_users, shape_of
 from tests.support import histories_of, random_ratings
 
 from tasteflow.arrays import frozen
-from tasteflow.jit import fixed
 
 WIDTH, AXES = 16, 3
 tables = st.builds(
@@ -26,7 +25,7 @@ def some_state(dense):
     state = SimpleNamespace(
         users=values(n_users, WIDTH),
         biases=values(n_users, AXES),
-        items=values(n_items, AXES, WIDTH),
+        items=values(n_items, WIDTH, AXES),
         axis=values(AXES, low=0.5),
         trust=values(n_users, low=0.5),
         normals=values(400),
@@ -65,12 +64,11 @@ def test_users(dense):
         s.normals,
         starts,
         squares,
-        fixed(WIDTH),
-        fixed(AXES),
+        *shape_of(WIDTH, AXES),
     )
     for user in range(len(dense))[:4]:
         rated = np.flatnonzero(~np.isnan(dense[user, :, 0]))
-        rows = s.items[rated].reshape(-1, WIDTH)
+        rows = s.items[rated].swapaxes(1, 2).reshape(-1, WIDTH)
         design = np.hstack([rows[:, :-1], np.tile(np.eye(AXES), (len(rated), 1))])
         targets, weights = dense[user, rated].ravel() - rows[:, -1], np.tile(s.axis, len(rated)) * s.trust[user]
         expected = draw_in_turn(before[user], design, targets, weights, means[user], prior, s.normals[user:])
@@ -82,7 +80,7 @@ def test_users(dense):
 @given(tables)
 def test_items(dense):
     s, by_item = some_state(dense), histories_of(dense.transpose(1, 0, 2))
-    means, prior, before = s.values(*s.items.shape), s.values(AXES, WIDTH, low=1), s.items.copy()
+    means, prior, before = s.values(*s.items.shape), s.values(WIDTH, AXES, low=1), s.items.copy()
     starts = np.arange(len(by_item), dtype=np.uint64)
     draw_items(
         by_item.starts.copy(),
@@ -97,14 +95,19 @@ def test_items(dense):
         prior,
         s.normals,
         starts,
-        fixed(WIDTH),
-        fixed(AXES),
+        *shape_of(WIDTH, AXES),
     )
     for item, axis in np.ndindex(min(len(by_item), 4), AXES):
         raters = np.flatnonzero(~np.isnan(dense[:, item, 0]))
         targets, weights = dense[raters, item, axis] - s.biases[raters, axis], s.trust[raters] * s.axis[axis]
-        normals = s.normals[item + axis * WIDTH :]
+        normals = s.normals[item + axis :: AXES]
         expected = draw_in_turn(
-            before[item, axis], s.users[raters], targets, weights, means[item, axis], np.diag(prior[axis]), normals
+            before[item, :, axis],
+            s.users[raters],
+            targets,
+            weights,
+            means[item, :, axis],
+            np.diag(prior[:, axis]),
+            normals,
         )
-        np.testing.assert_allclose(s.items[item, axis], expected, atol=1e-3)
+        np.testing.assert_allclose(s.items[item, :, axis], expected, atol=1e-3)

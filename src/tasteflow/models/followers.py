@@ -1,0 +1,145 @@
+"""Scoring many items with a neighbour model: each rating is pushed to the items that count it as a neighbour.
+
+A user's neighbours can lift an item above its base only so far. With no similarity above `grip` × damping,
+the lift is at most the t at which grip × Σ max(residual − t, 0) = t. That gives the shelves' ceilings.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from tasteflow.arrays import Floats, Ints, entry_rows, frozen, growing_edges, reduce_rows
+from tasteflow.histories import Histories
+from tasteflow.jit import kernel
+from tasteflow.models.base import Tile, mixed
+from tasteflow.models.graph import Graph
+from tasteflow.models.shelves import ROUNDING, shelving_order, visits
+from tasteflow.weights import Target
+
+_FIRST_SHELF = 256
+_GRIP_STEP, _GRIP_CLASSES = 1.6, 14
+"""Grips are rounded up to a few classes, so that a user's lift is solved only for those."""
+
+
+class Formula(NamedTuple):
+    """rating(u,i) = base(i) + b_u + Σ s·(r − centre(j) − b_u) / (damping(i) + share·Σ s)."""
+
+    base: Floats
+    centre: Floats
+    damping: Floats
+    share: float
+
+
+class Followers:
+    """A model's shelves. They serve every weighting, as reversing a shelf's links is the slow part."""
+
+    def __init__(self, graph: Graph, formula: Formula) -> None:
+        self.formula, self._graph = formula, graph
+        damping = formula.damping[:-1]
+        self.bounded = formula.share == 1 and bool((damping >= 1e-6).all())
+        grips = reduce_rows(np.maximum, graph.similarities, graph.starts) / damping if self.bounded else 0 * damping
+        self.grips = (grips.max() * _GRIP_STEP ** np.arange(1.0 - _GRIP_CLASSES, 1)).astype(np.float32)
+        # The lift of a user with some hundreds of ratings grows about like this.
+        order = shelving_order(formula.base[:-1, 0] + np.float32(0.25) * np.log1p(60 * grips))
+        self.edges = growing_edges(len(order), _FIRST_SHELF, 2)
+        cells = entry_rows(self.edges) * _GRIP_CLASSES + self.grips.searchsorted(grips[order])
+        self.order = order[np.argsort(cells.astype(np.uint16), kind="stable")]
+        """By shelf, and within one by class."""
+        self.cells, self.cell_starts = np.unique(np.sort(cells), return_index=True)
+        self._links: dict[int, Graph] = {}
+
+    def span(self, shelf: int) -> slice:
+        return slice(self.edges[shelf], self.edges[shelf + 1])
+
+    def links(self, shelf: int) -> Graph:
+        """Reversed on first use. Storing them would double the model's size, and most shelves are seldom opened."""
+        if shelf not in self._links:
+            self._links[shelf] = self._graph.into(self.order[self.span(shelf)])
+        return self._links[shelf]
+
+
+class FollowerScorer:
+    def __init__(
+        self, followers: Followers, target: Target, user_side: Callable[[Histories], tuple[Floats, Floats]]
+    ) -> None:
+        """`user_side` gives the users' biases and their ratings' residuals, by column."""
+        self._followers, self._target, self._user_side = followers, target, user_side
+        self._base = mixed(followers.formula.base, target).take(followers.order)
+        self._damping = followers.formula.damping.take(followers.order)
+        self._highest = np.full((len(followers.edges) - 1, _GRIP_CLASSES), -np.inf, np.float32)
+        self._highest.flat[followers.cells] = np.maximum.reduceat(self._base, followers.cell_starts)
+
+    def tiles(self, users: Histories, floors: Floats) -> Iterator[Tile]:
+        followers = self._followers
+        biases, residuals = (mixed(columns, self._target) for columns in self._user_side(users))
+        if followers.bounded:
+            ceilings = _ceilings(users.starts, residuals, biases, followers.grips, self._highest)
+        else:
+            ceilings = np.full((len(self._highest), len(users)), np.inf, np.float32)
+        for shelf, rows in visits(followers.edges, ceilings, floors):
+            span, share = followers.span(shelf), np.float32(followers.formula.share)
+            scores = _push(
+                *followers.links(shelf), users.starts, users.items, residuals, biases, frozen(rows),
+                self._base[span], self._damping[span], share,
+            )  # fmt: skip
+            yield Tile(rows, followers.order[None, span], scores)
+
+
+@kernel
+def _ceilings(starts: Ints, residuals: Floats, biases: Floats, grips: Floats, highest: Floats) -> Floats:
+    """Shelves × users. `highest` is the highest base on each shelf in each class of grip."""
+    ceilings = np.empty((len(highest), len(biases)), np.float32)
+    for user in range(len(biases)):
+        own, lift, counted = residuals[starts[user] : starts[user + 1]], np.float32(0), -1
+        for shelf in range(len(highest)):
+            ceilings[shelf, user] = -np.inf
+        for grade in range(len(grips)):
+            # Newton's method, from below. The function is piecewise linear, so it ends on the root.
+            while True:
+                total, count = np.float32(0), np.int32(0)
+                for j in range(len(own)):
+                    total += own[j] if own[j] > lift else np.float32(0)
+                    count = np.int32(count + np.int32(own[j] > lift))
+                lift = max(lift, grips[grade] * total / (np.float32(1) + grips[grade] * np.float32(count)))
+                if count == counted:
+                    break
+                counted = int(count)
+            counted = -1
+            for shelf in range(len(highest)):
+                ceiling = highest[shelf, grade] + biases[user] + lift + np.float32(10 * ROUNDING)
+                ceilings[shelf, user] = max(ceilings[shelf, user], ceiling)
+    return ceilings
+
+
+@kernel
+def _push(
+    starts: Ints,
+    followers: Ints,
+    similarities: Floats,
+    user_starts: Ints,
+    rated: Ints,
+    residuals: Floats,
+    biases: Floats,
+    rows: Ints,
+    base: Floats,
+    damping: Floats,
+    share: np.float32,
+) -> Floats:
+    """The given rows of the users × one shelf."""
+    scores = np.empty((len(rows), len(base)), np.float32)
+    sums = np.zeros(2 * len(base), np.float32)  # Σ s·residual and Σ s side by side, so that a link touches one line
+    for row in range(len(rows)):
+        user = rows[row]
+        for at in range(user_starts[user], user_starts[user + 1]):
+            residual = residuals[at]
+            for j in range(np.uint64(starts[rated[at]]), np.uint64(starts[rated[at] + 1])):
+                slot, weight = np.uint64(followers[j]) * np.uint64(2), similarities[j]
+                sums[slot] += weight * residual
+                sums[slot + np.uint64(1)] += weight
+        bias = biases[user]
+        for item in range(len(base)):
+            divisor = damping[item] + share * sums[2 * item + 1]
+            scores[row, item] = base[item] + bias + sums[2 * item] / (divisor if divisor != 0 else np.float32(np.nan))
+        sums.fill(0)
+    return scores
