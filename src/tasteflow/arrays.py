@@ -41,6 +41,12 @@ def take_rows(firsts: Ints, lasts: Ints) -> tuple[Ints, Ints]:
     return starts, np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], lengths)
 
 
+def keep_entries(starts: Ints, keep: Mask) -> tuple[Ints, Ints]:
+    """Where the rows start once they hold only the marked entries, and where those come from."""
+    picked = np.flatnonzero(keep)
+    return picked.searchsorted(starts), picked
+
+
 def reduce_rows(operation: np.ufunc, values: _Array, starts: Ints) -> _Array:
     """Each row's sum or maximum, say; 0 for an empty row."""
     filled = starts[1:] > starts[:-1]

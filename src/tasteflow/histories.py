@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tasteflow.arrays import Arrays, Floats, Ints, Mask, entry_rows, frozen, starts_of, take_rows
+from tasteflow.arrays import Arrays, Floats, Ints, Mask, entry_rows, frozen, keep_entries, starts_of, take_rows
 
 NEW_USER = -1
 
@@ -83,8 +83,8 @@ class Histories:
 
     def where(self, keep: Mask) -> "Histories":
         """The same users, with only the marked ratings."""
-        starts = starts_of(keep.view(np.uint8))[self.starts]
-        return Histories(starts, self.items[keep], self.ratings.compress(keep, axis=0), self.users)
+        starts, picked = keep_entries(self.starts, keep)
+        return Histories(starts, self.items[picked], self.ratings.take(picked, axis=0), self.users)
 
 
 _DTYPES = {"starts": np.int64, "items": np.uint32, "ratings": np.float32, "users": np.int64}

@@ -8,7 +8,7 @@ from tasteflow.tasks.cluster import map_blocks, require_memory
 from tasteflow.tasks.fit.data import FitData
 from tasteflow.tasks.fit.similarity import nearest_items
 
-from tasteflow.arrays import Arrays, Floats, Ints, balanced_blocks, starts_of
+from tasteflow.arrays import Arrays, Floats, Ints, balanced_blocks, keep_entries
 from tasteflow.errors import InputError
 from tasteflow.jit import kernel
 from tasteflow.models.ease import EaseSettings
@@ -27,27 +27,28 @@ class _Counts:
     gram: Floats
     """Of the head; the upper triangle."""
     totals: Floats
-    links: Graph
-    """Those that are not within the head."""
+    to_head: Graph
+    """From the items outside the head, to places in it."""
+    to_tail: Graph
 
 
 def fit(data: FitData, settings: EaseSettings) -> Arrays:
     counted = settings.head, settings.neighbours, settings.heavy_users
     counts = data.shared(("counts", *counted), lambda: _count(data, settings))
-    l2, links = settings.l2 or 0, counts.links
-    # The regression's first-order term: co-raters over the source's diagonal entry.
-    divisors = np.repeat((l2 + 2 * counts.totals).astype(np.float32), np.diff(links.starts))
+    l2, head = settings.l2 or 0, counts.head
     discounts = (np.maximum(data.item_counts, 1.0) ** -(settings.discount or 0)).astype(np.float32)
-    links = links._replace(similarities=links.similarities / divisors * discounts[links.items])
-    into_head = counts.places[links.items] < len(counts.head)
-    to_head = links.where(into_head)
+
+    def first_order(links: Graph, discounts: Floats) -> Graph:
+        """The regression's first term: co-raters over the source's diagonal entry."""
+        divisors = np.repeat((l2 + 2 * counts.totals).astype(np.float32), np.diff(links.starts))
+        return links._replace(similarities=links.similarities / divisors * discounts.take(links.items))
+
     return {
-        "head": counts.head,
+        "head": head,
         "places": counts.places,
-        "weights": data.shared(("regression", *counted, l2), lambda: _regress(counts.gram, l2))
-        * discounts[counts.head],
-        **to_head._replace(items=counts.places[to_head.items]).arrays("to_head"),
-        **links.where(~into_head).arrays("to_tail"),
+        "weights": data.shared(("regression", *counted, l2), lambda: _regress(counts.gram, l2)) * discounts[head],
+        **first_order(counts.to_head, discounts[head]).arrays("to_head"),
+        **first_order(counts.to_tail, discounts).arrays("to_tail"),
     }
 
 
@@ -76,16 +77,18 @@ def _count(data: FitData, settings: EaseSettings) -> _Counts:
     user_weights *= max(len(users.items), 1) / max(float(user_weights @ users.lengths), 1e-9)
     by_rating = np.repeat(user_weights, users.lengths)
 
-    in_head = places[users.items] < size
-    job = starts_of(in_head.view(np.uint8))[users.starts], places[users.items[in_head]], user_weights, size
+    starts, in_head = keep_entries(users.starts, places.take(users.items) < size)
+    job = starts, places.take(users.items[in_head]), user_weights, size
     blocks = balanced_blocks(data.item_counts[head] * np.linspace(1, 0.1, size) + 1, _BLOCKS)
     gram = np.concatenate(map_blocks(_gram_rows, job, blocks))
 
     links = Graph(np.zeros(data.n_items + 1, np.int64), np.empty(0, np.uint32), np.empty(0, np.float32))
     if size < data.n_items:
         links = nearest_items(data, np.sqrt(by_rating), keep=settings.neighbours, shrinkage=0, norms="none")
-        links = links.where(np.repeat(places == size, np.diff(links.starts)) | (places[links.items] == size))
-    return _Counts(head, places, gram, np.bincount(users.items, by_rating, data.n_items).astype(float), links)
+    reached = places.take(links.items)
+    to_head = links._replace(items=reached).where((reached < size) & np.repeat(places == size, np.diff(links.starts)))
+    totals = np.bincount(users.items, by_rating, data.n_items).astype(float)
+    return _Counts(head, places, gram, totals, to_head, links.where(reached == size))
 
 
 def _gram_rows(job: tuple[Ints, Ints, Floats, int], rows: slice) -> Floats:

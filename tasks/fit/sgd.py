@@ -7,6 +7,8 @@ its cells depends on the number of threads, so the model does not either.
 
 from dataclasses import replace
 from functools import partial
+from math import gcd
+from typing import Any
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -14,10 +16,10 @@ from tasteflow.tasks.cluster import Team, run_alone
 from tasteflow.tasks.fit.baselines import fit_biases
 from tasteflow.tasks.fit.data import FitData, noise_for
 from tasteflow.tasks.fit.factors import factor_arrays, learnt_columns
-from tasteflow.tasks.fit.simd import load, prefetch, store, total
+from tasteflow.tasks.fit.simd import load, prefetch, resized, store, total, with_lane
 
 from tasteflow import progress
-from tasteflow.arrays import Arrays, Floats, Ints, aligned_zeros, balanced_blocks
+from tasteflow.arrays import Arrays, Floats, Ints, aligned_zeros
 from tasteflow.errors import InputError
 from tasteflow.jit import fixed, kernel
 from tasteflow.models.factors import SgdSettings
@@ -25,6 +27,8 @@ from tasteflow.models.factors import SgdSettings
 _GROUPS = 8
 _SHUFFLE_BUCKETS = 64
 _LOOK_AHEAD = 8
+_PIECE = 32
+"""Factors updated at a time: as many as fit in the registers."""
 _TINY = 1e-12  # keeps a dying factor out of the subnormal range, where arithmetic is slow
 _START_SIZE = 0.02
 _BIAS_RATE = 0.05
@@ -60,7 +64,9 @@ def _fit(data: FitData, settings: SgdSettings) -> Arrays:
     cells = _lay_out(users.starts, users.items, centred, *groups, data.pair_hashes())
 
     state = user_factors, user_side, item_factors, item_side
-    squares = _run_epochs(partial(_descend, *cells, *state, dampings, fixed(k), fixed(n_columns)), settings)
+    piece = gcd(k, _PIECE) if k % 8 == 0 else k
+    sizes = fixed(k), fixed(piece), fixed(n_columns)
+    squares = _run_epochs(partial(_descend, *cells, *state, dampings, *sizes), settings)
     if not np.isfinite(squares).all():
         raise InputError(f"Matrix factorisation diverged with rate = {settings.rate:g}: set a lower one.")
 
@@ -102,11 +108,12 @@ def _run_epochs(step: partial[None], settings: SgdSettings) -> Floats:
     rates = settings.rate * np.linspace(1, 1 if settings.plain else _LAST_RATE, settings.epochs)
     errors = np.zeros((settings.epochs, _GROUPS))
     with Team() as team:
-        shares = balanced_blocks(np.ones(_GROUPS), team.size)
-        runs = [(share.start, share.stop) for share in shares]
+        # A thread with a run of `size` user groups keeps the same item groups for `size` turns, and waits for no one.
+        size = max(1, _GROUPS >> (team.size.bit_length() - 1))
+        runs = [(start, start + size) for start in range(0, _GROUPS, size)]
         for epoch, rate in enumerate(rates.astype(np.float32)):
-            for shift in range(_GROUPS):
-                team.map(partial(step, rate, shift, errors[epoch]), runs)
+            for turns in runs:
+                team.map(partial(step, rate, errors[epoch], turns), runs)
             progress.advance(epoch + 1, settings.epochs)
     totals: Floats = errors.sum(axis=1)
     return totals
@@ -150,45 +157,77 @@ def _descend(
     item_side: Floats,
     dampings: Floats,
     factors: tuple[int, ...],
+    piece: tuple[int, ...],
     columns: tuple[int, ...],
     rate: np.float32,
-    shift: int,
-    errors: Floats,
+    squares: Floats,
+    turns: tuple[int, int],
     groups: tuple[int, int],
 ) -> None:
-    """One pass over the cells (g, g + shift), for a run of user groups g."""
+    """At each turn, one pass over the cells (g, g xor turn), for a run of user groups g.
+
+    A step must wait for its dot products, so those of the next rating are begun first. They are
+    done again if this step then changes them, which leaves it plain SGD.
+    """
     k, n_columns, one = len(factors), len(columns), np.float32(1)
     bias_rate = min(rate * np.float32(_BIAS_RATE), np.float32(0.005))
-    for group in range(groups[0], groups[1]):
-        cell = group * _GROUPS + (group + shift) % _GROUPS
-        first, last = cell_starts[cell], cell_starts[cell + 1]
-        cell_users, cell_items, cell_ratings = users[first:last], items[first:last], ratings[first:last]
-        squares = 0.0
-        for at in range(len(cell_users)):
-            user, item = cell_users[at], cell_items[at]
-            ahead = np.uint64(min(at + _LOOK_AHEAD, len(cell_items) - 1))
-            coming = np.int64(cell_items[ahead])
-            prefetch(user_factors, np.int64(cell_users[ahead]) * k, factors)
-            prefetch(item_side, coming * (2 + n_columns), columns)
-            # Dividing, where the usual step subtracts, cannot overshoot however strong the penalty.
-            keep_user, keep_item = (
-                one / (one + rate * user_side[user, 0]),
-                one / (one + rate * item_side[item, 0]),
-            )
-            p = moved = load(user_factors, np.int64(user) * k, factors)
-            for column in range(n_columns):
-                prefetch(item_factors, (coming * n_columns + column) * k, factors)
-                place = (np.int64(item) * n_columns + column) * k
-                q = load(item_factors, place, factors)
-                user_bias, item_bias = user_side[user, 2 + column], item_side[item, 2 + column]
-                error = cell_ratings[at, column] - user_bias - item_bias - total(p * q)
-                squares += error * error
-                move = rate * error
-                user_pull = dampings[0, column] * user_side[user, 1] * user_bias
-                item_pull = dampings[1, column] * item_side[item, 1] * item_bias
-                user_side[user, 2 + column] = user_bias + bias_rate * (error - user_pull)
-                item_side[item, 2 + column] = item_bias + bias_rate * (error - item_pull)
-                store(item_factors, place, (q + p * move) * keep_item + _TINY)
-                moved = moved + q * move
-            store(user_factors, np.int64(user) * k, moved * keep_user + _TINY)
-        errors[group] += squares
+    user_damping, item_damping = load(dampings, 0, columns), load(dampings, n_columns, columns)
+    moves = np.empty(n_columns, np.float32)
+    for turn in range(turns[0], turns[1]):
+        for group in range(groups[0], groups[1]):
+            cell = group * _GROUPS + (group ^ turn)
+            first, last, summed = cell_starts[cell], cell_starts[cell + 1], 0.0
+            products, stale = user_damping, True
+            for at in range(first, last):
+                user, item = np.int64(users[np.uint64(at)]), np.int64(items[np.uint64(at)])
+                if stale:
+                    products = _products(user_factors, item_factors, user, item, factors, columns)
+                user_at, item_at = user * (2 + n_columns), item * (2 + n_columns)
+                user_bias, item_bias = load(user_side, user_at + 2, columns), load(item_side, item_at + 2, columns)
+                error = load(ratings, at * n_columns, columns) - user_bias - item_bias - products
+
+                ahead, following = np.uint64(min(at + _LOOK_AHEAD, last - 1)), np.uint64(min(at + 1, last - 1))
+                prefetch(user_factors, np.int64(users[ahead]) * k, factors)
+                prefetch(item_side, np.int64(items[ahead]) * (2 + n_columns), columns)
+                for column in range(n_columns):
+                    prefetch(item_factors, (np.int64(items[ahead]) * n_columns + column) * k, factors)
+                next_user, next_item = np.int64(users[following]), np.int64(items[following])
+                products = _products(user_factors, item_factors, next_user, next_item, factors, columns)
+                stale = (next_user == user) | (next_item == item)
+
+                summed += total(error * error)
+                user_pull = user_damping * user_side[np.uint64(user), 1] * user_bias
+                item_pull = item_damping * item_side[np.uint64(item), 1] * item_bias
+                store(user_side, user_at + 2, user_bias + (error - user_pull) * bias_rate)
+                store(item_side, item_at + 2, item_bias + (error - item_pull) * bias_rate)
+                # Dividing, where the usual step subtracts, cannot overshoot however strong the penalty.
+                keep_user = one / (one + rate * user_side[np.uint64(user), 0])
+                keep_item = one / (one + rate * item_side[np.uint64(item), 0])
+                store(moves, 0, error * rate)
+                for start in range(0, k, len(piece)):
+                    p = moved = load(user_factors, user * k + start, piece)
+                    for column in range(n_columns):
+                        place, move = (item * n_columns + column) * k + start, moves[column]
+                        q = load(item_factors, place, piece)
+                        store(item_factors, place, (q + p * move) * keep_item + _TINY)
+                        moved = moved + q * move
+                    store(user_factors, user * k + start, moved * keep_user + _TINY)
+            squares[group] += summed
+
+
+@kernel
+def _products(
+    user_factors: Floats,
+    item_factors: Floats,
+    user: np.int64,
+    item: np.int64,
+    factors: tuple[int, ...],
+    columns: tuple[int, ...],
+) -> Any:
+    """The user's vector times the item's, with a lane for each column."""
+    k, n_columns = len(factors), len(columns)
+    p = load(user_factors, user * k, factors)
+    products = resized(p, columns)
+    for column in range(n_columns):
+        products = with_lane(products, column, total(p * load(item_factors, (item * n_columns + column) * k, factors)))
+    return products

@@ -103,6 +103,13 @@ def _resized(_: Any, vector: Any, size: Any) -> Any:
     return _Vector(len(size))(vector, size), emit
 
 
+def _with_lane(_: Any, vector: Any, lane: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.insert_element(arguments[0], arguments[2], arguments[1])
+
+    return vector(vector, types.intp, types.float32), emit
+
+
 def _reaching(_: Any, vector: Any, floor: Any) -> Any:
     """A bit for each lane that is at least `floor`."""
 
@@ -142,7 +149,7 @@ def _define(python_operator: Callable[[Any, Any], Any], instruction: str) -> Non
 
 
 load, store, prefetch = map(intrinsic, (_load, _store, _prefetch))
-total, root, resized, reaching = map(intrinsic, (_total, _root, _resized, _reaching))
+total, root, resized, with_lane, reaching = map(intrinsic, (_total, _root, _resized, _with_lane, _reaching))
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")

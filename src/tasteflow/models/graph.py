@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tasteflow.arrays import Arrays, Floats, Ints, Mask, entry_rows, frozen, starts_of, take_rows
+from tasteflow.arrays import Arrays, Floats, Ints, Mask, entry_rows, frozen, keep_entries, take_rows
 from tasteflow.jit import kernel
 
 
@@ -31,7 +31,8 @@ class Graph(NamedTuple):
         return {f"{name}_{field}": array for field, array in self._asdict().items()}
 
     def where(self, keep: Mask) -> "Graph":
-        return Graph(starts_of(keep.view(np.uint8))[self.starts], self.items[keep], self.similarities[keep])
+        starts, picked = keep_entries(self.starts, keep)
+        return Graph(starts, self.items[picked], self.similarities[picked])
 
     def into(self, rows: Ints) -> "Graph":
         """The links of the given rows, reversed: from each item to the places in `rows` that link to it."""

@@ -34,20 +34,21 @@ def test_an_epoch_equals_plain_steps(dense):
     starts, users, items, ratings = cells
     dampings = random.uniform(1, 9, (2, n_columns)).astype(np.float32)
     errors, squares = np.zeros(sgd._GROUPS), 0
-    for shift in range(sgd._GROUPS):
+    for turn in range(sgd._GROUPS):
         sgd._descend(
             *cells,
             *state,
             dampings,
             fixed(32),
+            fixed(16),
             fixed(n_columns),
             np.float32(rate),
-            shift,
             errors,
+            (turn, turn + 1),
             (0, sgd._GROUPS),
         )
         for group in range(sgd._GROUPS):
-            cell = group * sgd._GROUPS + (group + shift) % sgd._GROUPS
+            cell = group * sgd._GROUPS + (group ^ turn)
             for at in range(starts[cell], starts[cell + 1]):
                 u, i = users[at], items[at]
                 error = ratings[at] - user_side[u, 2:] - item_side[i, 2:] - q[i] @ p[u]
