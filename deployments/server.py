@@ -1,13 +1,15 @@
 """A Prefect server whose database is in the store. Run as a module, this file is that server."""
 
+import gc
 import os
 import secrets
+import select
 import signal
 import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -65,8 +67,12 @@ class Server:
             if self.process.poll() is not None:
                 raise OSError(f"The Prefect server stopped. Its log is {self.log}.")
 
-    def wait_until_ready(self) -> None:
+    def wait_until_ready(self, meanwhile: Iterable[None] = ()) -> None:
+        """Takes steps of `meanwhile` for as long as the server is starting."""
         assert self.process.stdout
+        for _ in meanwhile:
+            if select.select([self.process.stdout], [], [], 0)[0]:
+                break
         if not self.process.stdout.readline():
             raise RuntimeError(f"The Prefect server did not start. Its log is {self.log}.")
 
@@ -120,12 +126,15 @@ def _serve(listener: socket.socket) -> None:
     up_to_date = Path("prefect.db").exists() and migrated.exists() and migrated.read_text() == version("prefect")
     os.environ["PREFECT_SERVER_DATABASE_MIGRATE_ON_START"] = str(not up_to_date)
 
+    gc.disable()  # starting makes millions of objects that live on, and searching them takes a second
     import uvicorn
     from prefect.server.api.server import create_app
 
     class Announcing(uvicorn.Server):
         async def startup(self, sockets: list[socket.socket] | None = None) -> None:
             await super().startup(sockets)
+            gc.freeze()
+            gc.enable()
             if self.started:
                 migrated.write_text(version("prefect"))
                 print("ready", flush=True)

@@ -3,7 +3,7 @@
 import json
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -20,14 +20,15 @@ _RECORDING_TIMEOUT = 30
 
 
 @contextmanager
-def prefect_session(store: Store, may_embed: bool = True) -> Iterator[None]:
+def prefect_session(store: Store, may_embed: bool = True, meanwhile: Iterable[None] = ()) -> Iterator[None]:
+    """`meanwhile` is work to take steps of while an embedded server starts."""
     with ExitStack() as stack:
         stack.enter_context(_quiet_console())
         if not _connect_to_users_server(stack):
             with progress.step("starting Prefect"):
                 address = _wait_for_turn(stack, store, may_embed)
                 if address is None:
-                    stack.enter_context(_embedded(store))
+                    stack.enter_context(_embedded(store, meanwhile))
                 else:
                     stack.enter_context(_settings(address))
         yield
@@ -92,11 +93,11 @@ def _wait_for_turn(stack: ExitStack, store: Store, may_embed: bool) -> dict[str,
 
 
 @contextmanager
-def _embedded(store: Store) -> Iterator[None]:
+def _embedded(store: Store, meanwhile: Iterable[None]) -> Iterator[None]:
     with start_server(store.prefect_home) as server, _settings(server.settings):
         from tasteflow.tasks.stage import TASKS_STARTED
 
-        server.wait_until_ready()
+        server.wait_until_ready(meanwhile)
         earlier = set(TASKS_STARTED)
         try:
             yield

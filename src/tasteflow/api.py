@@ -1,7 +1,9 @@
 """Running flows from Python. The command line goes through here too."""
 
 import os
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -78,12 +80,23 @@ def rollback(store: str | Path | None = None, *, config: str | Path | None = Non
 
 
 def run_retrain(config: Config, quiet: bool = False) -> dict[str, Any]:
-    with progress.showing(not quiet), prefect_session(Store(config.store)):
+    with progress.showing(not quiet), prefect_session(Store(config.store), meanwhile=_get_ready(config)):
         from tasteflow.flows.retrain import retrain
 
         state = retrain(config, return_state=True)
         summary: Any = state.result(raise_on_failure=state.name != "HeldBack")
         return dict(summary)
+
+
+def _get_ready(config: Config) -> Iterator[None]:
+    """A store's first server is slow to start, and its first run has everything to load and perhaps to compile."""
+    if not any(Store(config.store).artifacts.iterdir()):
+        for module in ("tasteflow.flows.retrain", "tasteflow.readers.ingestion", "dask.dataframe"):
+            import_module(module)
+            yield
+        from tasteflow.tasks.fit.rehearsal import rehearse
+
+        yield from rehearse(config.entries().values())
 
 
 def _resolve(stack: ExitStack, config: str | Path | None, settings: dict[str, Any]) -> Config:

@@ -49,8 +49,8 @@ def rank(
     scores = np.full((len(users), n), -np.inf, np.float32)
     # An infinite floor turns every score away.
     floors = np.where(users.lengths > 0, np.float32(-np.inf), np.float32(np.inf))
-    for tile in scorer.tiles(users, floors):
-        _offer(*tile, excluded.starts, excluded.items, allowed, items, scores, floors)
+    for rows, tile_items, tile in scorer.tiles(users, floors):
+        _offer(rows, frozen(tile_items), tile, excluded.starts, excluded.items, allowed, items, scores, floors)
     _finish(frozen(fallback), excluded.starts, excluded.items, allowed, items, scores)
     return Lists(items, scores)
 
