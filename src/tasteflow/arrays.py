@@ -17,28 +17,30 @@ _Array = TypeVar("_Array", bound=NDArray[Any])
 
 def frozen(array: _Array) -> _Array:
     """A read-only view. Kernels then compile once for arrays in memory and arrays mapped from disk."""
+    if not array.flags.writeable:
+        return array
     view = array.view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 
 def starts_of(lengths: Ints) -> Ints:
     """Where each row starts, and where the last one ends."""
     starts = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=starts[1:])
+    lengths.cumsum(out=starts[1:])
     return starts
 
 
 def entry_rows(starts: Ints) -> Ints:
     """The row of each entry."""
-    return np.repeat(np.arange(len(starts) - 1, dtype=np.uint32), starts[1:] - starts[:-1])
+    return np.arange(len(starts) - 1, dtype=np.uint32).repeat(starts[1:] - starts[:-1])
 
 
 def take_rows(firsts: Ints, lasts: Ints) -> tuple[Ints, Ints]:
     """Where the rows with these bounds start once they are put end to end, and where their entries come from."""
     lengths = lasts - firsts
     starts = starts_of(lengths)
-    return starts, np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], lengths)
+    return starts, np.arange(starts[-1]) + (firsts - starts[:-1]).repeat(lengths)
 
 
 def keep_entries(starts: Ints, keep: Mask) -> tuple[Ints, Ints]:

@@ -76,6 +76,8 @@ class Histories:
 
     def take(self, rows: Ints) -> "Histories":
         """The given rows. One that is out of range, such as NEW_USER, gives an empty history."""
+        if len(rows) == 1 and 0 <= (row := int(rows[0])) < len(self):
+            return self.block(slice(row, row + 1))  # the usual query, at a third of the cost
         known = (rows >= 0) & (rows < len(self))
         starts, picked = take_rows(self.starts[rows * known], self.starts[(rows + 1) * known])
         users = np.where(known, self.users[rows * known], NEW_USER)

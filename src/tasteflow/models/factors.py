@@ -69,7 +69,7 @@ class Factors(Rater[FactorSettings]):
 
     def states(self, users: Histories) -> Floats:
         states: Floats = self.arrays["user_states"][users.users]
-        for row in np.flatnonzero(users.users == NEW_USER):
+        for row in (users.users == NEW_USER).nonzero()[0]:
             precision, pulls, prior_pull = self._evidence(users.block(slice(row, row + 1)))
             states[row] = np.linalg.solve(precision, pulls.sum(axis=0) + prior_pull)
         return states

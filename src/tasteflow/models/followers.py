@@ -44,7 +44,7 @@ class Followers:
         order = shelving_order(formula.base[:-1, 0] + np.float32(0.25) * np.log1p(60 * grips))
         self.edges = growing_edges(len(order), _FIRST_SHELF, 2)
         cells = entry_rows(self.edges) * _GRIP_CLASSES + self.grips.searchsorted(grips[order])
-        self.order = order[np.argsort(cells.astype(np.uint16), kind="stable")]
+        self.order = order[np.argsort(cells.astype(np.uint16), kind="stable")].astype(np.uint32)
         """By shelf, and within one by class."""
         self.cells, self.cell_starts = np.unique(np.sort(cells), return_index=True)
         self._links: dict[int, Graph] = {}

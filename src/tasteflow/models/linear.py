@@ -31,9 +31,9 @@ class LinearScorer:
     ) -> None:
         """`norms` are at least the lengths of the item `vectors`; `reach` is a typical user's length."""
         self._user_side, self._vectors = user_side, vectors
-        self._order = shelving_order(offsets + np.float32(reach) * norms)
-        self._edges = growing_edges(len(offsets), _FIRST_SHELF, 2, _LARGEST_SHELF)
-        self._offsets, norms, firsts = offsets.take(self._order), norms.take(self._order), self._edges[:-1]
+        order = shelving_order(offsets + np.float32(reach) * norms)
+        self._order, self._edges = order.astype(np.uint32), growing_edges(len(offsets), _FIRST_SHELF, 2, _LARGEST_SHELF)
+        self._offsets, norms, firsts = offsets.take(order), norms.take(order), self._edges[:-1]
         self._matrices: dict[int, Floats] = {}
         # A shelf's ceiling is convex in the user's length, so it lies below the line between two
         # known points, and beyond the last it grows no faster than the longest item vector.

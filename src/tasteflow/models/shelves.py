@@ -19,7 +19,7 @@ def shelving_order(promise: Floats) -> Ints:
     """Roughly the greatest first. Any order gives the same lists, and 16-bit keys sort several times faster."""
     highest = promise.max()
     keys = (highest - promise) * (65_000 / (float(highest - promise.min()) + 1e-20))
-    return np.argsort(keys.astype(np.uint16), kind="stable").astype(np.uint32)
+    return np.argsort(keys.astype(np.uint16), kind="stable")
 
 
 def visits(edges: Ints, ceilings: Floats, floors: Floats) -> Iterator[tuple[int, Ints]]:

@@ -23,7 +23,7 @@ def rating_columns(version: Version, choice: Choice, users: Histories, pairs: Pa
         "rating",
         *(f"{aspect}_rating" if aspect in _TAKEN_NAMES else aspect for aspect in manifest.aspects),
     ]
-    columns: Arrays = {column: np.full(len(pairs.items), np.nan) for column in names}
+    columns: Arrays = dict(zip(names, np.full((len(names), len(pairs.items)), np.nan), strict=True))
     if name is not None:
         model = version.rater(name)
         predicted = model.predict(users, pairs)
