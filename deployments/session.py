@@ -4,7 +4,7 @@ import json
 import logging
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 from uuid import UUID
@@ -110,7 +110,10 @@ def _settings(values: dict[str, str]) -> Iterator[None]:
     """For this context alone. The user's profile is left as it is."""
     from prefect import settings
 
-    with settings.temporary_settings({getattr(settings, name): value for name, value in values.items()}):
+    wanted = {getattr(settings, name): value for name, value in values.items()}
+    # Changing any takes a tenth of a second.
+    changed = {setting: value for setting, value in wanted.items() if (setting.value(), value) != (False, "false")}
+    with settings.temporary_settings(changed) if changed else nullcontext():
         yield
 
 

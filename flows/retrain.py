@@ -1,9 +1,11 @@
 """The main job: a table of ratings in; a measured version out, made current if it passes the gate."""
 
+from functools import partial
 from typing import Any
 
-from prefect import State, flow
+from prefect import Flow, State
 from prefect.states import Completed, Failed
+from pydantic_core import to_jsonable_python
 from tasteflow.flows.models import train_models
 from tasteflow.flows.prepare import prepare
 from tasteflow.tasks.display import show_run
@@ -19,7 +21,13 @@ from tasteflow.settings import load_config
 from tasteflow.store.retention import collect_garbage
 
 
-@flow(name="retrain", persist_result=False)
+class _Retrain(Flow[[Config | None], State[dict[str, Any]]]):
+    def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
+        """Prefect's own way imports FastAPI, which takes a tenth of a run that finds nothing new."""
+        return {name: to_jsonable_python(value) for name, value in parameters.items()}
+
+
+@partial(_Retrain, name="retrain", persist_result=False)
 def retrain(config: Config | None = None) -> State[dict[str, Any]]:
     """Train and compare the models, and make the result the current version if it passes the gate.
 

@@ -108,7 +108,8 @@ class Run:
 
         def find_or_build() -> Any:
             if found := artifacts.find(path):
-                return Completed(name="Cached", data=found)
+                self.artifacts[label] = found
+                return Completed(name="Cached")
             from tasteflow.tasks.cluster import computing
 
             with computing(self.compute):
@@ -118,8 +119,9 @@ class Run:
 
         started = time.perf_counter()
         state = self.task(label, find_or_build, inputs)
-        artifact: Artifact = state.result()
         cached, seconds = state.name == "Cached", time.perf_counter() - started
+        # Asking Prefect for a result takes longer than finding the artifact did.
+        artifact: Artifact = self.artifacts[label] if cached else state.result()
         self._done[path], self.artifacts[label] = self._done[label], artifact
         self.stages.append({"name": label, "cached": cached, "seconds": round(seconds, 3)})
         if not cached:

@@ -6,6 +6,7 @@ import mmap
 import os
 import time
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from io import BytesIO
 from pathlib import Path
@@ -22,6 +23,8 @@ Facts = dict[str, Any]
 
 _INDEX = "artifact.json"
 _FACTS = "facts.json"
+_SYNCS_AT_ONCE = 8
+"""They wait for the disk together, while the files are checksummed."""
 
 
 class DamagedArtifact(InputError):
@@ -34,6 +37,7 @@ class Artifact:
 
     def __init__(self, root: Path, part: str = "") -> None:
         self.root, self.path, self._prefix = root, root / part, f"{part}/" if part else ""
+        self._parts: dict[str, Artifact] = {}
         try:
             index = json.loads((root / _INDEX).read_bytes())
             self.seconds: float = index["seconds"]
@@ -46,7 +50,9 @@ class Artifact:
             raise DamagedArtifact(root) from None
 
     def part(self, name: str) -> "Artifact":
-        return Artifact(self.root, name)
+        if name not in self._parts:
+            self._parts[name] = Artifact(self.root, name)
+        return self._parts[name]
 
     @cached_property
     def digest(self) -> str:
@@ -62,7 +68,9 @@ class Artifact:
         return Contents(self.path, self._files)
 
     def verify(self) -> None:
-        present = {path.relative_to(self.path).as_posix() for path in self.path.rglob("*") if path.is_file()}
+        present = {
+            f"{folder}/{name}"[len(str(self.path)) + 1 :] for folder, _, names in os.walk(self.path) for name in names
+        }
         if not present - {_INDEX} <= self._files.keys():
             raise DamagedArtifact(self.root)
         contents = self.open()
@@ -165,14 +173,15 @@ def file_digest(path: Path) -> str:
 
 
 def _seal(folder: Path, seconds: float) -> None:
-    files = {}
-    for path in sorted(folder.rglob("*")):
-        sync(path)
-        if path.is_file():
-            files[path.relative_to(folder).as_posix()] = {
-                "sha256": file_digest(path),
-                "stamp": _stamp(path.stat()),
-            }
+    paths = sorted(folder.rglob("*"))
+    with ThreadPoolExecutor(_SYNCS_AT_ONCE) as pool:
+        synced = pool.map(sync, paths)
+        files = {
+            path.relative_to(folder).as_posix(): {"sha256": file_digest(path), "stamp": _stamp(path.stat())}
+            for path in paths
+            if path.is_file()
+        }
+        list(synced)
     save_json(folder / _INDEX, {"seconds": seconds, "files": files})
     sync(folder / _INDEX)
     sync(folder)
