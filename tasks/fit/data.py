@@ -48,15 +48,17 @@ class FitData:
 
     def pair_hashes(self) -> Ints:
         """A random number for each rating."""
-        users = np.repeat(self.user_hashes + np.uint64(self.seed), self.histories.lengths)
-        return scramble(scramble(users) ^ self.item_hashes[self.histories.items])
+        users = scramble(self.user_hashes + np.uint64(self.seed)).repeat(self.histories.lengths)
+        return scramble(users ^ self.item_hashes.take(self.histories.items))
 
 
 def scramble(values: Ints) -> Ints:
     """Mix the bits of 64-bit numbers, with the constants of SplitMix64."""
     for shift, odd in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        values = (values ^ (values >> np.uint64(shift))) * np.uint64(odd)
-    return values ^ (values >> np.uint64(31))
+        values = values ^ (values >> np.uint64(shift))
+        values *= np.uint64(odd)
+    values ^= values >> np.uint64(31)
+    return values
 
 
 def noise_for(hashes: Ints, width: int, seed: int) -> Floats:

@@ -5,7 +5,7 @@ grid which share no user and no item run side by side on threads. Neither the gr
 its cells depends on the number of threads, so the model does not either.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from math import gcd
 from typing import Any
@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import block_diag
 from tasteflow.tasks.cluster import Team, run_alone
-from tasteflow.tasks.fit.baselines import fit_biases
+from tasteflow.tasks.fit.baselines import Biases, fit_biases
 from tasteflow.tasks.fit.data import FitData, noise_for
 from tasteflow.tasks.fit.factors import factor_arrays, learnt_columns
 from tasteflow.tasks.fit.simd import load, prefetch, resized, store, total, with_lane
@@ -41,16 +41,37 @@ def fit(data: FitData, settings: SgdSettings) -> Arrays:
     return run_alone(_fit, data, settings)
 
 
-def _fit(data: FitData, settings: SgdSettings) -> Arrays:
+@dataclass(frozen=True)
+class _Problem:
+    """The ratings as the descent takes them. Fits that differ only in their penalties or rates share one."""
+
+    columns: Floats
+    axes: Floats
+    unit: float
+    biases: Biases
+    cells: tuple[Ints, Ints, Ints, Floats]
+
+
+def _set_up(data: FitData, settings: SgdSettings) -> _Problem:
     users, columns = learnt_columns(data, settings)
-    n_columns, k = columns.shape[1], settings.factors
     # Aspects share most of their noise (a good day lifts them all). Along their principal axes they
     # do not, so each axis gets a damping of its own, and what one aspect says helps the others.
     axes = _principal_axes(users.ratings)
-    users = replace(users, ratings=users.ratings @ axes.astype(np.float32))
+    users = replace(users, ratings=np.dot(users.ratings, axes.astype(np.float32)))
     biases = fit_biases(users, data.item_counts)
     # In units of the noisiest axis, one penalty suits any data and any number of columns.
-    unit = 1.0 if settings.plain else max(biases.noise.max(), 0.01) ** 0.5
+    unit = 1.0 if settings.plain else max(float(biases.noise.max()), 0.01) ** 0.5
+    centred = (users.ratings - biases.mean) / np.float32(unit)
+    groups = _groups(users.lengths), _groups(data.item_counts)
+    return _Problem(
+        columns, axes, unit, biases, _lay_out(users.starts, users.items, centred, *groups, data.pair_hashes())
+    )
+
+
+def _fit(data: FitData, settings: SgdSettings) -> Arrays:
+    problem = data.shared(("sgd", settings.columns, settings.plain), lambda: _set_up(data, settings))
+    users, axes, unit, biases = data.histories, problem.axes, problem.unit, problem.biases
+    n_columns, k = len(axes), settings.factors
 
     user_factors = aligned_zeros(len(users), k)
     item_factors = aligned_zeros(data.n_items + 1, n_columns, k)
@@ -59,14 +80,11 @@ def _fit(data: FitData, settings: SgdSettings) -> Arrays:
     user_side = _side(users.lengths, biases.users / unit, settings)
     item_side = _side(data.item_counts, biases.items / unit, settings)
     dampings = np.array([biases.user_damping, biases.item_damping], np.float32)
-    centred = (users.ratings - biases.mean.astype(np.float32)) / np.float32(unit)
-    groups = _groups(users.lengths), _groups(data.item_counts)
-    cells = _lay_out(users.starts, users.items, centred, *groups, data.pair_hashes())
 
     state = user_factors, user_side, item_factors, item_side
     piece = gcd(k, _PIECE) if k % 8 == 0 else k
     sizes = fixed(k), fixed(piece), fixed(n_columns)
-    squares = _run_epochs(partial(_descend, *cells, *state, dampings, *sizes), settings)
+    squares = _run_epochs(partial(_descend, *problem.cells, *state, dampings, *sizes), settings)
     if not np.isfinite(squares).all():
         raise InputError(f"Matrix factorisation diverged with rate = {settings.rate:g}: set a lower one.")
 
@@ -76,11 +94,11 @@ def _fit(data: FitData, settings: SgdSettings) -> Arrays:
         user_biases=user_side[:, 2:] @ outward,
         item_factors=outward.T.astype(np.float32) @ item_factors,
         item_means=(np.vstack([item_side[:, 2:], np.zeros(n_columns)]) + biases.mean / unit) @ outward,
-        columns=columns,
+        columns=problem.columns,
         noise_precision=inward @ inward.T,
         prior_precision=block_diag(np.eye(k) * max(settings.prior or 0, 1e-3), inward * biases.user_damping @ inward.T),
         prior_per_rating=block_diag(np.eye(k) * settings.l2, np.zeros((n_columns, n_columns))),
-    ) | {"training_error": np.sqrt(squares / max(centred.size, 1)) * unit}
+    ) | {"training_error": np.sqrt(squares / max(len(users.items) * n_columns, 1)) * unit}
 
 
 def _principal_axes(ratings: Floats) -> Floats:
