@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from contextlib import chdir, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +17,9 @@ from tasteflow.tasks.fit.dispatch import fit_arrays
 
 import tasteflow
 from benchmarks.common import LENSKIT_PYTHON, machine, print_markdown, real_data, run_lenskit
-from benchmarks.inputs import source
+from benchmarks.inputs import GENERATED, source
 from benchmarks.kernels import load, ours, row
-from benchmarks.timing import Timing, race
+from benchmarks.timing import Timing, race, run_once
 from tasteflow.histories import Pairs
 from tasteflow.models.families import FAMILIES, Entry
 
@@ -101,7 +102,7 @@ def every_call(name: str) -> None:
             rivals = {"Command": lambda arguments=arguments: command(*arguments)} | dict(
                 [yardsticks[call]] if call in yardsticks else []
             )
-            timings = race(rivals, 3, warm_up=False)
+            timings = race(rivals, 5 if call in yardsticks else 3, warm_up=False)
             against = None
             if call in yardsticks:
                 title = yardsticks[call][0]
@@ -149,6 +150,19 @@ def queries(name: str, recommender, users) -> None:
     )
 
 
+def race_lenskit(work, *arguments) -> dict[str, Timing]:
+    """In turn, three times. LensKit runs in a process of its own, and reports its time less its imports."""
+    own, theirs = Timing(), Timing()
+    run_once(work, own, watch_memory=True)
+    own.seconds.clear()
+    for _ in range(3):
+        run_once(work, own, watch_memory=False)
+        theirs.result = json.loads(run_lenskit(*arguments))
+        theirs.seconds.append(theirs.result["seconds"])
+        theirs.peak_bytes = theirs.result["peak_bytes"]
+    return {"tasteflow": own, "LensKit": theirs}
+
+
 def against_lenskit() -> None:
     """Both are timed inside a process that has done its imports."""
     train, test = source("real"), real_data() / "beeradvocate/test.parquet"
@@ -166,15 +180,13 @@ def against_lenskit() -> None:
     from tasteflow.deployments.session import flush_events
 
     with served("real") as address, temporary_settings({PREFECT_API_URL: address}):
-        timings = race({"tasteflow": lists}, 2)
-        theirs = json.loads(run_lenskit("lists", train, "theirs.parquet"))
-        timings["LensKit"] = Timing([theirs["seconds"]], theirs["peak_bytes"])
+        timings = race_lenskit(lists, "lists", train, "theirs.parquet")
         rows = [
             row(
                 "File to every user's lists",
                 "real",
                 timings,
-                f"{timings['tasteflow'].result:,} and {theirs['rows']:,} rows",
+                f"{timings['tasteflow'].result:,} and {timings['LensKit'].result['rows']:,} rows",
             )
         ]
 
@@ -182,27 +194,43 @@ def against_lenskit() -> None:
         held = pd.read_parquet(test)
         users, items = (ids.get_indexer(held.iloc[:, at].astype(str)) for at, ids in enumerate((user_ids, item_ids)))
         entry = Entry("mf", FAMILIES["mf"].settings(prior=10))
-        timings = race({"tasteflow": lambda: ours(fit_arrays, entry, data)})
+        timings = race_lenskit(lambda: ours(fit_arrays, entry, replace(data)), "predict", train, test, "scores.parquet")
         model = entry.open(timings["tasteflow"].result, data.n_items)
         guessed = model.predict(
             data.histories.take(users), Pairs(np.arange(len(held) + 1), items % (data.n_items + 1))
         )[:, 0]
-        theirs = json.loads(run_lenskit("predict", train, test, "scores.parquet"))
-        timings["LensKit"] = Timing([theirs["seconds"]], theirs["peak_bytes"])
         scores = guessed, pd.read_parquet("scores.parquet")["score"].fillna(data.target.mean())
         errors = [np.sqrt(np.mean((np.clip(each, 1, 5) - held["review_overall"]) ** 2)) for each in scores]
         rows.append(row("`mf` to RMSE 0.585", "real", timings, "RMSE {:.4f} and {:.4f}".format(*errors)))
         flush_events()
-    print_markdown("Against LensKit, which runs once", rows)
+    print_markdown("Against LensKit", rows)
 
 
 def growth() -> None:
-    rows = []
+    """Time and memory are then taken to rise in a straight line, through these two runs."""
+    runs, sizes = {}, [GENERATED[name]["reviews"] for name in ("full", "ten times")]
     for name in ("full", "ten times"):
         with served(name):
-            timing = race({"": lambda: command("train")}, 1, warm_up=False)[""]
-        rows.append({"Input": name, "`tasteflow train`": timing, "Peak GB": timing.peak_bytes / 1e9})
-    print_markdown("Growth", rows, 2)
+            runs[name] = race({"": lambda: json.loads(command("train", "--json"))}, 1, warm_up=False)[""]
+    figures = {name: {"All": run.median, **_by_model(run.result["stages"])} for name, run in runs.items()}
+    for name, run in runs.items():
+        figures[name]["Peak GB"] = run.peak_bytes / 1e9
+    small, large = figures.values()
+    rows = [
+        {"Seconds": part, "full": small[part], "ten times": large[part], "Growth": large[part] / max(small[part], 0.1)}
+        for part in small
+    ]
+    print_markdown("Growth of `tasteflow train`", rows, 1)
+    lines = {part: np.polyfit(sizes, [small[part], large[part]], 1) for part in ("All", "Peak GB")}
+    rows = [
+        {
+            "Ratings": f"{size:,}",
+            "Hours": np.polyval(lines["All"], size) / 3600,
+            "GB": np.polyval(lines["Peak GB"], size),
+        }
+        for size in (10**8, 10**9)
+    ]
+    print_markdown("Sizing", rows, 1)
 
 
 def main(names: list[str]) -> None:

@@ -10,6 +10,7 @@ GENERATED = {
     "full": FULL,
     "180 MB": FULL | {"reviews": 2_120_000, "users": 45_000},
     "dense": {"reviews": 1_000_000, "users": 25_000, "items": 300},
+    "sparse": {"reviews": 1_000_000, "users": 200_000, "items": 250_000},
     "ten times": FULL | {"reviews": 10 * FULL["reviews"], "users": 10 * FULL["users"]},
 }
 PUBLIC = {"100k": "ml-latest-small/ratings.csv", "real": "beeradvocate/train.parquet"}

@@ -15,6 +15,9 @@ from tasteflow.tasks.tune import SPACES, snippet
 from tasteflow.config import Config
 from tasteflow.errors import InputError, quoted
 
+_TRIALS_AT_ONCE = 3
+"""A cluster runs them side by side. Threads take the same batches in turn, so that the search is the same."""
+
 
 @flow(name="tune", persist_result=False)
 def tune(config: Config, trials: int = 20) -> dict[str, Any]:
@@ -52,19 +55,27 @@ def _search(
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=config.seed, n_startup_trials=6))
     value = before[metric]
-    for _ in range(trials):
-        trial = study.ask(SPACES[entry.family])
+
+    def attempt(trial: optuna.Trial) -> tuple[Fitted, float] | None:
         settings = {
             key: float(f"{each:.3g}") if isinstance(each, float) else each for key, each in trial.params.items()
         }
+        label = f"{name}:{trial.number + 1}"
         try:
-            fitted, measured = validate(run, config, prepared, name, entry.changed(**settings), best)
+            fitted, measured = validate(run, config, prepared, label, entry.changed(**settings), best)
         except InputError:  # these settings diverge
-            study.tell(trial, state=optuna.trial.TrialState.FAIL)
-            continue
-        study.tell(trial, sign * measured.facts[metric])
-        if sign * measured.facts[metric] < sign * value:
-            best[name], value = fitted, measured.facts[metric]
+            return None
+        return fitted, measured.facts[metric]
+
+    for done in range(0, trials, _TRIALS_AT_ONCE):
+        asked = [study.ask(SPACES[entry.family]) for _ in range(min(_TRIALS_AT_ONCE, trials - done))]
+        for trial, result in zip(asked, run.each(attempt, asked), strict=True):
+            if result is None:
+                study.tell(trial, state=optuna.trial.TrialState.FAIL)
+                continue
+            study.tell(trial, sign * result[1])
+            if sign * result[1] < sign * value:
+                best[name], value = result
     chosen = {
         key: each
         for key, each in asdict(best[name].entry.settings).items()

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import dask.config
 from distributed import Client
 from threadpoolctl import threadpool_limits
 
@@ -17,6 +18,11 @@ _WAIT_SECONDS = 15
 @contextmanager
 def connect(address: str, scratch: Path) -> Iterator[Client]:
     """A tls:// address takes its certificates from Dask's own config."""
+    if address.startswith("tls://") and not dask.config.get("distributed.comm.tls.ca-file", None):
+        raise InputError(
+            "A tls:// address needs certificates: set distributed.comm.tls.ca-file, .client.cert and .client.key "
+            "in Dask's config."
+        )
     try:
         client = Client(address, timeout=_WAIT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:

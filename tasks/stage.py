@@ -11,6 +11,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
 from dataclasses import dataclass, field, fields, is_dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
@@ -32,6 +33,7 @@ from tasteflow.store.versions import Store
 
 _Inputs = ParamSpec("_Inputs")
 _Result = TypeVar("_Result")
+_Subject = TypeVar("_Subject")
 
 _MOST_AT_ONCE = 8
 
@@ -64,16 +66,14 @@ class Run:
                 client = stack.enter_context(connect(config.scheduler, store.scratch))
             yield cls(store, Compute(config.workers, config.sql_memory, client))
 
-    def each(self, work: Callable[[str], None], names: Sequence[str]) -> None:
+    def each(self, work: Callable[[_Subject], _Result], subjects: Sequence[_Subject]) -> list[_Result]:
         """Side by side on a cluster. On threads one stage already has every core, so they take turns."""
         if self.compute.client is None:
-            for name in names:
-                work(name)
-            return
+            return [work(subject) for subject in subjects]
         pool = ThreadPoolExecutor(_MOST_AT_ONCE)
         try:
-            for future in [pool.submit(copy_context().run, work, name) for name in names]:
-                future.result()
+            futures = [pool.submit(copy_context().run, partial(work, subject)) for subject in subjects]
+            return [future.result() for future in futures]
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
@@ -106,9 +106,11 @@ class Run:
     def cached(self, name: str, key: str, build: Callable[[Path], Facts], inputs: Any) -> Artifact:
         label, path = name + self.suffix, self.store.artifacts / f"{name}-{key[:20]}"
 
+        hit: list[Artifact] = []  # asking Prefect for a result takes longer than finding the artifact did
+
         def find_or_build() -> Any:
             if found := artifacts.find(path):
-                self.artifacts[label] = found
+                hit.append(found)
                 return Completed(name="Cached")
             from tasteflow.tasks.cluster import computing
 
@@ -119,9 +121,8 @@ class Run:
 
         started = time.perf_counter()
         state = self.task(label, find_or_build, inputs)
-        cached, seconds = state.name == "Cached", time.perf_counter() - started
-        # Asking Prefect for a result takes longer than finding the artifact did.
-        artifact: Artifact = self.artifacts[label] if cached else state.result()
+        artifact: Artifact = hit[0] if hit else state.result()
+        cached, seconds = bool(hit), time.perf_counter() - started
         self._done[path], self.artifacts[label] = self._done[label], artifact
         self.stages.append({"name": label, "cached": cached, "seconds": round(seconds, 3)})
         if not cached:

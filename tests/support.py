@@ -83,6 +83,14 @@ def planted_ratings(seed=0, n_users=240, n_items=300, n_columns=3):
     return tuple(np.where((tried & side)[:, :, None], dense, np.nan) for side in (~hidden, hidden))
 
 
+def long_tailed(seed, n_users=60, n_items=400, n_columns=1):
+    """A few heavy users and popular items, and many that have hardly any ratings."""
+    random = np.random.default_rng(seed)
+    chance = np.outer(random.lognormal(0, 1, n_users), random.lognormal(-3.5, 1.5, n_items))
+    ratings = random_ratings(seed, n_users, n_items, n_columns, density=1)
+    return np.where((random.random(chance.shape) < chance)[:, :, None], ratings, np.nan)
+
+
 rating_tables = st.builds(
     random_ratings,
     seed=st.integers(0, 10**6),

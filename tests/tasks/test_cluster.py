@@ -1,39 +1,78 @@
 """Against a real scheduler and two worker processes."""
 
+import json
 import os
 import signal
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
+import dask
 import pytest
-from distributed import Client
-from tests.support import checksums
+from distributed import Client, Security
+from tests.support import checksums, computed, write
 
+import tasteflow
 from tasteflow import InputError
 from tasteflow.store.versions import Store
 
 
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("cluster")
+@contextmanager
+def started_cluster(folder, workers, protocol="tcp"):
     shared = ["--scheduler-file", folder / "address.json", "--host", "127.0.0.1", "--no-dashboard"]
-    shared += ["--dashboard-address", "127.0.0.1:0"]
+    shared += ["--dashboard-address", "127.0.0.1:0", "--protocol", protocol]
     with ExitStack() as stack:
 
         def start(*arguments):
             command = [sys.executable, "-m", "dask", *arguments, *shared]
-            process = subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL)
+            environment = os.environ | {"DASK_CONFIG": str(folder / "dask.yaml")}
+            process = subprocess.Popen(command, cwd=folder, env=environment, stderr=subprocess.DEVNULL)
             stack.callback(process.wait)
             stack.callback(process.kill)
 
         start("scheduler", "--port", "0")
-        for _ in range(2):
+        for _ in range(workers):
             start("worker", "--nthreads", "1", "--no-nanny", "--local-directory", folder)
         client = stack.enter_context(Client(scheduler_file=folder / "address.json", set_as_default=False, timeout=120))
-        client.wait_for_workers(2, 120)
+        client.wait_for_workers(workers, 120)
         yield client
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with started_cluster(tmp_path_factory.mktemp("cluster"), workers=2) as client:
+        yield client
+
+
+def test_tls_takes_its_certificates_from_dasks_config(train, reviews, trained, tmp_path):
+    made = Security.temporary()
+    certificate, key = (
+        str(write(name, text)) for name, text in (("cert", made.tls_ca_file), ("key", made.tls_client_key))
+    )
+    tls = {"ca-file": certificate}
+    for role in ("scheduler", "worker", "client"):
+        tls |= {f"{role}.cert": certificate, f"{role}.key": key}
+    config = {f"distributed.comm.tls.{name}": path for name, path in tls.items()}
+    write("dask.yaml", json.dumps(dask.config.collect_env({f"DASK_{name}": path for name, path in config.items()})))
+    with ExitStack() as stack:
+        with dask.config.set(config):
+            client = stack.enter_context(started_cluster(tmp_path, workers=1, protocol="tls"))
+            assert client.scheduler.address.startswith("tls://")
+            train(reviews, models="item-adjusted", scheduler=client.scheduler.address)
+        assert list(client.run(lambda dask_worker: dask_worker.state.executed_count > 10).values()) == [True]
+        assert checksums(".tasteflow", "fit:item-adjusted") == checksums(trained, "fit:item-adjusted")
+        with pytest.raises(InputError, match="tls:// address needs certificates"):
+            train(reviews, models="item-adjusted", scheduler=client.scheduler.address)
+
+
+def test_tuning_on_a_cluster_finds_what_threads_do(prefect_server, reviews, cluster):
+    on_threads, on_cluster = (
+        tasteflow.tune(reviews, store, models="mf", trials=3, quiet=True, scheduler=scheduler)
+        for store, scheduler in (("threads", None), ("cluster", cluster.scheduler.address))
+    )
+    assert on_cluster["models"] == on_threads["models"]
+    assert computed(on_cluster) == computed(on_threads) >= {"fit:mf:1:trial", "fit:mf:3:trial"}
 
 
 def test_a_worker_that_differs_is_named_at_the_start(train, reviews, cluster):

@@ -1,50 +1,31 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from tasteflow.tasks.fit import similarity
 from tasteflow.tasks.fit.similarity import nearest_items
-from tests.support import fit_data, fitted, random_ratings, rating_tables
+from tests.support import fit_data, fitted, long_tailed, random_ratings, rating_tables
 
 from tasteflow import InputError
 
 
-def plain_cosines(values, shrinkage, over_co_raters):
-    rated, filled = ~np.isnan(values), np.nan_to_num(values)
-    cosines = np.zeros((values.shape[1],) * 2)
-    for i, j in np.ndindex(cosines.shape):
-        both = rated[:, i] & rated[:, j]
-        left, right = (filled[both if over_co_raters else slice(None), item] for item in (i, j))
-        if both.any() and left.any() and right.any():
-            cosine = left @ right / np.linalg.norm(left) / np.linalg.norm(right)
-            cosines[i, j] = cosine * both.sum() / (both.sum() + shrinkage)
-    return cosines
+def plain_cosines(values, shrinkage, norms):
+    rated, filled = 1.0 * ~np.isnan(values), np.nan_to_num(values)
+    co_raters = rated.T @ rated
+    squares = (filled**2).T @ (rated if norms == "co-raters" else np.ones_like(rated))
+    lengths = 1 if norms == "none" else np.sqrt(squares * squares.T)
+    with np.errstate(invalid="ignore"):
+        return np.nan_to_num(filled.T @ filled / lengths * co_raters / (co_raters + shrinkage))
 
 
-@given(rating_tables, st.integers(1, 15), st.sampled_from([0, 3]), st.booleans(), st.booleans())
-def test_the_kept_neighbours_are_the_most_similar(dense, keep, shrinkage, over_co_raters, any_sign):
+def test_ties_go_to_the_more_rated_item_and_then_the_lower_id():
+    dense = np.full((4, 9, 1), 4.0)
+    dense[3, :8] = np.nan
     data = fit_data(dense)
-    graph = nearest_items(
-        data,
-        data.target - 3,
-        keep=keep,
-        shrinkage=shrinkage,
-        norms="co-raters" if over_co_raters else "raters",
-        any_sign=any_sign,
-    )
-    for item, cosines in enumerate(plain_cosines(dense[:, :, 0] - 3, shrinkage, over_co_raters)):
-        span = slice(graph.starts[item], graph.starts[item + 1])
-        others = np.delete(cosines, item)
-        expected = np.sort(others if any_sign else others[others > 0])[::-1][:keep]
-        np.testing.assert_allclose(np.sort(graph.similarities[span])[::-1], expected, atol=1e-5)
-        np.testing.assert_allclose(graph.similarities[span], cosines[graph.items[span]], atol=1e-5)
-        assert item not in graph.items[span]
-
-
-def test_ties_go_to_the_lower_id():
-    data = fit_data(np.full((3, 9, 1), 4.0))
     graph = nearest_items(data, data.target, keep=2, shrinkage=0, norms="co-raters")
-    assert graph.items.reshape(9, 2).tolist() == [[1, 2], [0, 2]] + [[0, 1]] * 7
+    assert graph.items.reshape(9, 2).tolist() == [[8, 1]] + [[8, 0]] * 7 + [[0, 1]]
 
 
 def test_one_co_rater_does_not_outrank_many():
@@ -66,3 +47,28 @@ def test_a_model_that_cannot_fit_in_memory_is_refused_with_an_estimate(monkeypat
     monkeypatch.setattr("distributed.system.MEMORY_LIMIT", 10**9)
     with pytest.raises(InputError, match=r"81,000,000 pairs .* about 1\.9 GB"):
         fitted("item-cosine-textbook", fit_data(random_ratings(0, 1, 9_000, density=1)))
+
+
+@settings(max_examples=80)
+@given(
+    rating_tables | st.builds(long_tailed, st.integers(0, 999)),
+    st.sampled_from([1, 7, 40, 500]),
+    st.sampled_from([("raters", 0), ("raters", 5), ("co-raters", 0), ("co-raters", 5), ("none", 0)]),
+    st.sampled_from([0, 3]),
+    st.booleans(),
+)
+def test_the_kept_neighbours_are_the_most_similar(dense, keep, form, centre, any_sign):
+    data, (norms, shrinkage) = fit_data(dense), form
+    with patch.object(similarity, "_FIRST_BAND", 32):
+        graph = nearest_items(
+            data, data.target - centre, keep=keep, shrinkage=shrinkage, norms=norms, any_sign=any_sign
+        )
+    exact = plain_cosines(dense[:, :, 0] - centre, shrinkage, norms)
+    np.fill_diagonal(exact, -np.inf)
+    for item, row in enumerate(exact):
+        span = slice(graph.starts[item], graph.starts[item + 1])
+        expected = np.sort(row[row > (-np.inf if any_sign else 1e-5)])[::-1][:keep]
+        found = np.sort(graph.similarities[span])[::-1]
+        np.testing.assert_allclose(found if any_sign else found[found > 1e-5], expected, atol=1e-5)
+        np.testing.assert_allclose(graph.similarities[span], row[graph.items[span]], atol=1e-5)
+        assert len(set(graph.items[span])) == len(found)
