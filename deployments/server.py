@@ -3,7 +3,6 @@
 import gc
 import os
 import secrets
-import select
 import signal
 import socket
 import subprocess
@@ -13,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
+from multiprocessing.connection import wait
 from pathlib import Path
 
 from tasteflow.deployments.guard import SameOriginOnly, is_loopback
@@ -71,7 +71,7 @@ class Server:
         """Takes steps of `meanwhile` for as long as the server is starting."""
         assert self.process.stdout
         for _ in meanwhile:
-            if select.select([self.process.stdout], [], [], 0)[0]:
+            if wait([self.process.stdout.fileno()], timeout=0):
                 break
         if not self.process.stdout.readline():
             raise RuntimeError(f"The Prefect server did not start. Its log is {self.log}.")

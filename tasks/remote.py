@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import dask.config
 from distributed import Client
 from threadpoolctl import threadpool_limits
 
@@ -13,20 +12,20 @@ from tasteflow.errors import InputError
 from tasteflow.store.files import scratch_folder
 
 _WAIT_SECONDS = 15
+_TLS_ADVICE = (
+    " (A tls:// address needs certificates: distributed.comm.tls.ca-file, .client.cert and .client.key "
+    "in Dask's config.)"
+)
 
 
 @contextmanager
 def connect(address: str, scratch: Path) -> Iterator[Client]:
     """A tls:// address takes its certificates from Dask's own config."""
-    if address.startswith("tls://") and not dask.config.get("distributed.comm.tls.ca-file", None):
-        raise InputError(
-            "A tls:// address needs certificates: set distributed.comm.tls.ca-file, .client.cert and .client.key "
-            "in Dask's config."
-        )
     try:
         client = Client(address, timeout=_WAIT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
-        raise InputError(f"Cannot reach the Dask scheduler at {address}: {error}") from None
+        advice = _TLS_ADVICE if address.startswith("tls://") else ""
+        raise InputError(f"Cannot reach the Dask scheduler at {address}: {error}{advice}") from None
     # Stages run side by side, so the limit that each sets and lifts must already hold around them all.
     with client, threadpool_limits(1):
         try:

@@ -7,6 +7,7 @@ that call each other stay in one file.
 import functools
 import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar, cast
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -30,7 +31,9 @@ class _Kernel:
                 import numba
 
                 compile_ = numba.njit(nogil=True, cache=True, fastmath=_FAST_MATH, error_model="numpy")
-                self._dispatcher = compile_(self._function)
+                dispatcher: Any = compile_(self._function)
+                dispatcher.compile = functools.partial(_off_main_thread, dispatcher.compile)
+                self._dispatcher = dispatcher
         return self._dispatcher
 
     def __call__(self, *arguments: Any) -> Any:
@@ -43,6 +46,14 @@ class _Kernel:
 
     def __reduce__(self) -> str:
         return self._function.__name__
+
+
+def _off_main_thread(compile_: Callable[[Any], Any], signature: Any) -> Any:
+    """LLVM calls back into Python, and drops any exception raised there. On the main thread that could be Ctrl-C."""
+    if threading.current_thread() is not threading.main_thread():
+        return compile_(signature)
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(compile_, signature).result()
 
 
 def kernel(function: _Function) -> _Function:

@@ -15,6 +15,8 @@ from tasteflow.scale import HIGHEST, LOWEST
 _SWEEPS = 10
 _FIRST_DAMPING = 4.0
 _DAMPING_RANGE = (0.3, 100.0)
+_MOST_DAMPING = 1e20
+"""As good as infinite, and safe in float32."""
 _LEAST_VARIANCE = 1e-6
 
 
@@ -56,7 +58,7 @@ def fit_biases(histories: Histories, item_counts: Ints, settings: BiasSettings |
     # Here a side's arrays are columns × IDs, as NumPy is slow along a short last axis.
     user_counts, counts = histories.lengths.astype(np.float32), item_counts.astype(np.float32)
     user_damping, item_damping = (
-        np.full((n_columns, 1), _FIRST_DAMPING if given is None else given, np.float32)
+        np.full((n_columns, 1), _FIRST_DAMPING if given is None else min(given, _MOST_DAMPING), np.float32)
         for given in (settings.user_damping, settings.item_damping)
     )
     users = np.zeros((len(histories), n_columns), np.float32)

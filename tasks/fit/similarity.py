@@ -167,7 +167,7 @@ def _nearest_in_block(job: _Job, block: slice) -> tuple[Ints, Ints, Floats]:
 
 
 def _ceilings(job: _Job, block: slice) -> Floats:
-    """Items × bands: no similarity is greater, by Hölder's inequality and the most co-raters that there can be."""
+    """Items × bands: the greatest similarity, less rounding, by Hölder's inequality and the most co-raters."""
     own, other = _Sizes(*(size[block, None] for size in job.sizes)), job.band_sizes
     co_raters = np.minimum(own.raters, other.raters)
     ceilings: Floats = co_raters / np.maximum(co_raters + np.float32(job.shrinkage), 1) * np.float32(_WITHIN_ROUNDING)

@@ -1,6 +1,8 @@
 import json
 import socket
 import sqlite3
+import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -55,3 +57,16 @@ def test_a_configured_server_that_is_down_is_named(reviews):
         result = run_command("train", "reviews.csv", env={"PREFECT_API_URL": url})
     assert result.returncode == 2
     assert f"Cannot reach the Prefect server at {url}" in result.stderr
+
+
+def test_a_program_with_many_open_files_can_train(reviews):
+    reviews.to_csv("reviews.csv", index=False)
+    program = (
+        "import os, resource, tasteflow\n"
+        "resource.setrlimit(resource.RLIMIT_NOFILE, (2048, 2048))\n"
+        "held = [os.open(os.devnull, os.O_RDONLY) for _ in range(1100)]\n"
+        "print(tasteflow.train('reviews.csv', models='popular')['promoted'])"
+    )
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert result.stdout == "True\n", result.stderr
+    assert Path(".tasteflow/prefect/prefect.db").exists()

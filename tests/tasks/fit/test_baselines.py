@@ -5,6 +5,7 @@ from tasteflow.tasks.fit.baselines import _sweep, fit_biases
 from tests.support import fit_data, histories_of, rating_tables
 
 from tasteflow.jit import fixed
+from tasteflow.models.baselines import BiasSettings
 
 
 @given(rating_tables)
@@ -31,3 +32,10 @@ def test_damping_is_the_planted_ratio_of_variances():
     biases = fit_biases(data.histories, data.item_counts)
     assert biases.user_damping[0] == pytest.approx(0.6**2 / 0.2**2, rel=0.2)
     assert biases.item_damping[0] == pytest.approx(0.6**2 / 0.4**2, rel=0.2)
+
+
+def test_a_huge_damping_switches_those_biases_off():
+    data = fit_data(np.random.default_rng(0).uniform(1, 5, (6, 5, 1)))
+    biases = fit_biases(data.histories, data.item_counts, BiasSettings(item_damping=1e300))
+    np.testing.assert_allclose(biases.items, 0, atol=1e-9)
+    assert np.isfinite(biases.arrays()["item_means"]).all()
