@@ -177,7 +177,7 @@ def against_lenskit() -> None:
         return rows
 
     from prefect.settings import PREFECT_API_URL, temporary_settings
-    from tasteflow.deployments.session import flush_events
+    from tasteflow.deployments.records import flush_events
 
     with served("real") as address, temporary_settings({PREFECT_API_URL: address}):
         timings = race_lenskit(lists, "lists", train, "theirs.parquet")

@@ -6,9 +6,8 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any
-from uuid import UUID
 
+from tasteflow.deployments.records import flush_events, wait_for_records
 from tasteflow.deployments.server import start_server
 
 from tasteflow import progress, telemetry
@@ -16,14 +15,13 @@ from tasteflow.errors import InputError
 from tasteflow.store.files import replacing
 from tasteflow.store.versions import Store
 
-_RECORDING_TIMEOUT = 30
-
 
 @contextmanager
 def prefect_session(store: Store, may_embed: bool = True, meanwhile: Iterable[None] = ()) -> Iterator[None]:
     """`meanwhile` is work to take steps of while an embedded server starts."""
     with ExitStack() as stack:
         stack.enter_context(_quiet_console())
+        stack.enter_context(_lost_server_named())
         if not _connect_to_users_server(stack):
             with progress.step("starting Prefect"):
                 address = _wait_for_turn(stack, store, may_embed)
@@ -31,6 +29,7 @@ def prefect_session(store: Store, may_embed: bool = True, meanwhile: Iterable[No
                     stack.enter_context(_embedded(store, meanwhile))
                 else:
                     stack.enter_context(_settings(address))
+                    stack.callback(flush_events)
         yield
 
 
@@ -102,7 +101,7 @@ def _embedded(store: Store, meanwhile: Iterable[None]) -> Iterator[None]:
         try:
             yield
         finally:
-            _wait_for_records({run: count for run, count in TASKS_STARTED.items() if run not in earlier})
+            wait_for_records({run: count for run, count in TASKS_STARTED.items() if run not in earlier})
 
 
 @contextmanager
@@ -129,32 +128,16 @@ def _require_reachable() -> None:
             )
 
 
-def flush_events() -> None:
-    """Send what this process still holds for the server, and close its connections."""
-    from prefect.events.worker import EventsWorker
-    from prefect.logging.handlers import APILogWorker
+@contextmanager
+def _lost_server_named() -> Iterator[None]:
+    from httpx import TransportError
 
-    EventsWorker.drain_all(timeout=_RECORDING_TIMEOUT)
-    APILogWorker.drain_all(timeout=_RECORDING_TIMEOUT)
-
-
-def _wait_for_records(tasks_by_run: dict[str, int]) -> None:
-    """Task runs reach the database as events, some time after they end. A server stopped early loses them."""
-    from prefect import get_client
-
-    flush_events()
-    deadline = time.monotonic() + _RECORDING_TIMEOUT
-    with get_client(sync_client=True) as client:
-        for run, count in tasks_by_run.items():
-            finished: dict[str, Any] = {
-                "flow_runs": {"id": {"any_": [str(UUID(run))]}},
-                "task_runs": {"state": {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED", "CANCELLED"]}}},
-            }
-            while client.request("POST", "/task_runs/count", json=finished).json() < count:
-                if time.monotonic() > deadline:
-                    progress.note("Prefect has not recorded every task of this run. The store is not affected.")
-                    return
-                time.sleep(0.05)
+    try:
+        yield
+    except TransportError as error:
+        raise ConnectionError(
+            f"Lost the Prefect server ({type(error).__name__}). Run this again: finished stages are kept."
+        ) from error
 
 
 @contextmanager

@@ -120,7 +120,7 @@ def server_environment(server):
 
 def everything_recorded(server, store):
     """The bytes of every file in a store, and in a Prefect server's home."""
-    from tasteflow.deployments.session import flush_events
+    from tasteflow.deployments.records import flush_events
 
     flush_events()
     return b"".join(

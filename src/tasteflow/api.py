@@ -84,7 +84,8 @@ def run_retrain(config: Config, quiet: bool = False) -> dict[str, Any]:
         from tasteflow.flows.retrain import retrain
 
         state = retrain(config, return_state=True)
-        summary: Any = state.result(raise_on_failure=state.name != "HeldBack")
+        # Without _sync, this gives a coroutine under an event loop, such as a notebook's.
+        summary: Any = state.result(raise_on_failure=state.name != "HeldBack", _sync=True)  # type: ignore[call-overload]
         return dict(summary)
 
 

@@ -1,0 +1,68 @@
+"""Programs that outlive a server, or that run an event loop. Each runs in a process of its own."""
+
+import sqlite3
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def _source(reviews):
+    reviews.to_csv("reviews.csv", index=False)
+
+
+def run_program(program):
+    command = [sys.executable, "-W", "error::RuntimeWarning", "-c", program]
+    return subprocess.run(command, capture_output=True, text=True, timeout=240)
+
+
+@contextmanager
+def up():
+    command = [sys.executable, "-m", "tasteflow", "up", "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        try:
+            process.stdout.readline()
+            yield process
+        finally:
+            process.terminate()
+
+
+def test_a_notebooks_event_loop_can_train_and_tune():
+    result = run_program(
+        "import asyncio, tasteflow\n"
+        "async def cell():\n"
+        "    print(tasteflow.train('reviews.csv', models='bias', quiet=True)['promoted'])\n"
+        "    print(list(tasteflow.tune('reviews.csv', models='bias', trials=1, quiet=True)['models']))\n"
+        "asyncio.run(cell())"
+    )
+    assert (result.stdout, result.stderr) == ("True\n['bias']\n", "")
+
+
+def test_each_run_is_recorded_on_its_own_server():
+    with up():
+        result = run_program(
+            "import tasteflow\n"
+            "for store, model in (('.tasteflow', 'bias'), ('other', 'popular')):\n"
+            "    tasteflow.train('reviews.csv', store, models=model, quiet=True)"
+        )
+    assert result.returncode == 0, result.stderr
+    with sqlite3.connect("other/prefect/prefect.db") as database:
+        assert ("fit:popular",) in database.execute("SELECT name FROM task_run").fetchall()
+
+
+def test_a_program_ends_though_its_server_went_during_the_run(monkeypatch):
+    monkeypatch.setenv("PREFECT_CLIENT_MAX_RETRIES", "0")  # or it would wait minutes for the server to come back
+    with up() as process:
+        result = run_program(
+            "import psutil, tasteflow\n"
+            "from tasteflow.readers import ingestion\n"
+            "def ingest(*arguments, real=ingestion.ingest_into):\n"
+            f"    for child in psutil.Process({process.pid}).children():\n"
+            "        child.kill()\n"
+            "    return real(*arguments)\n"
+            "ingestion.ingest_into = ingest\n"
+            "tasteflow.train('reviews.csv', quiet=True)"
+        )
+    assert "ConnectionError: Lost the Prefect server" in result.stderr
