@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -9,7 +10,9 @@ import tempfile
 import time
 from contextlib import chdir, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -233,14 +236,34 @@ def growth() -> None:
     print_markdown("Sizing", rows, 1)
 
 
+def whole_runs() -> None:
+    """Each is one command in an empty folder, so it starts a Prefect server too."""
+    from distributed import LocalCluster
+
+    def timed(*arguments) -> Timing:
+        with tempfile.TemporaryDirectory() as folder, chdir(folder):
+            return race({"": lambda: command(*arguments)}, 1, warm_up=False)[""]
+
+    with tempfile.TemporaryDirectory() as empty, patch.dict(os.environ, NUMBA_CACHE_DIR=empty):
+        runs = {"The first `demo`, compiling every kernel": timed("demo")}
+    runs["A later `demo`"] = timed("demo")
+    runs["`train` on full, on threads"] = timed("train", source("full"))
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
+        runs["The same, on two local workers"] = timed(
+            "train", source("full"), "--scheduler", cluster.scheduler_address
+        )
+    print_markdown("With no server running", [{"Run": name, "Time": timing} for name, timing in runs.items()])
+
+
 def main(names: list[str]) -> None:
     print(machine())
     for name in names:
         if name == "lenskit" and not LENSKIT_PYTHON.exists():
             print("\nLensKit is left out: run `make .venv-lenskit` first.")
         else:
-            {"lenskit": against_lenskit, "growth": growth}.get(name, lambda name=name: every_call(name))()
+            special = {"lenskit": against_lenskit, "growth": growth, "whole": whole_runs}
+            special.get(name, partial(every_call, name))()
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["100k", "real", "full", "dense", "lenskit", "growth"])
+    main(sys.argv[1:] or ["100k", "real", "full", "dense", "sparse", "lenskit", "growth", "whole"])

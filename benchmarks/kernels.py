@@ -59,7 +59,7 @@ def as_matrix(data: FitData) -> csr_matrix:
     return csr_matrix((data.target.copy(), users.items.astype(np.int32), users.starts), (len(users), data.n_items))
 
 
-def cosine(data: FitData, race) -> tuple[dict[str, Timing], str]:
+def cosine(data: FitData) -> tuple[dict[str, Timing], str]:
     import similaripy
     from implicit.nearest_neighbours import CosineRecommender
     from sklearn.preprocessing import normalize
@@ -95,7 +95,7 @@ def cosine(data: FitData, race) -> tuple[dict[str, Timing], str]:
     return timings, f"summed similarities within {gap:.0e}"
 
 
-def sgd(data: FitData, race) -> tuple[dict[str, Timing], str]:
+def sgd(data: FitData) -> tuple[dict[str, Timing], str]:
     from cornac.data import Dataset
     from cornac.models import MF
 
@@ -118,7 +118,7 @@ def sgd(data: FitData, race) -> tuple[dict[str, Timing], str]:
     return timings, f"training RMSE {timings['tasteflow'].result['training_error'][-1]:.3f} and {error:.3f}"
 
 
-def top_ten(data: FitData, race) -> tuple[dict[str, Timing], str]:
+def top_ten(data: FitData) -> tuple[dict[str, Timing], str]:
     """Both rank by the factors that tasteflow learnt; implicit takes the items' biases as one more."""
     from implicit.cpu.als import AlternatingLeastSquares
 
@@ -181,9 +181,7 @@ def main(names: list[str]) -> None:
     rows = []
     for name in names:
         data = load(name)[0]
-        # By then every rival is warm, and one turn takes the peers minutes.
-        racing = partial(race, repeats=1, warm_up=False) if name == "ten times" else partial(race, repeats=5)
-        rows += [row(work, name, *measure(data, racing)) for work, measure in WORK.items()]
+        rows += [row(work, name, *measure(data)) for work, measure in WORK.items()]
     print_markdown(f"Stages, on {machine()}", sorted(rows, key=lambda each: list(WORK).index(each["Work"])))
 
 

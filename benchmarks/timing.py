@@ -9,6 +9,9 @@ from typing import Any
 
 import psutil
 
+_LONG_SECONDS = 20
+"""A first turn that takes this long is the only one."""
+
 
 @dataclass
 class Timing:
@@ -49,12 +52,15 @@ def run_once(work: Callable[[], Any], timing: Timing, watch_memory: bool) -> Non
     watcher.join()
 
 
-def race(rivals: Mapping[str, Callable[[], Any]], repeats: int = 3, warm_up: bool = True) -> dict[str, Timing]:
+def race(rivals: Mapping[str, Callable[[], Any]], repeats: int = 5, warm_up: bool = True) -> dict[str, Timing]:
     timings = {name: Timing() for name in rivals}
     for turn in range(repeats + warm_up):
         for name, work in rivals.items():
             # Watching memory disturbs short work, so only the first turn is watched.
             run_once(work, timings[name], watch_memory=turn == 0)
-            if warm_up and turn == 0:
-                timings[name].seconds.clear()
+        if turn == 0 and sum(each.median for each in timings.values()) > _LONG_SECONDS:
+            break
+        if turn == 0 and warm_up:
+            for timing in timings.values():
+                timing.seconds.clear()
     return timings
