@@ -3,7 +3,6 @@
 import itertools
 import json
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -175,9 +174,7 @@ def against_lenskit() -> None:
         store = next(stores)
         tasteflow.train(train, store, models="item-adjusted,mf", quiet=True)
         recommender = tasteflow.Recommender.open(store)
-        rows = sum(recommender.export("lists.parquet", model=model) for model in recommender.models)
-        shutil.rmtree(store)
-        return rows
+        return sum(recommender.export("lists.parquet", model=model) for model in recommender.models)
 
     from prefect.settings import PREFECT_API_URL, temporary_settings
     from tasteflow.deployments.records import flush_events
@@ -248,7 +245,8 @@ def whole_runs() -> None:
         runs = {"The first `demo`, compiling every kernel": timed("demo")}
     runs["A later `demo`"] = timed("demo")
     runs["`train` on full, on threads"] = timed("train", source("full"))
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": "ERROR"}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster:
         runs["The same, on two local workers"] = timed(
             "train", source("full"), "--scheduler", cluster.scheduler_address
         )

@@ -23,7 +23,7 @@ Facts = dict[str, Any]
 
 _INDEX = "artifact.json"
 _FACTS = "facts.json"
-_SYNCS_AT_ONCE = 8
+_FILES_AT_ONCE = 8
 """They wait for the disk together, while the files are checksummed."""
 
 
@@ -174,12 +174,12 @@ def file_digest(path: Path) -> str:
 
 def _seal(folder: Path, seconds: float) -> None:
     paths = sorted(folder.rglob("*"))
-    with ThreadPoolExecutor(_SYNCS_AT_ONCE) as pool:
-        synced = pool.map(sync, paths)
+    plain = [path for path in paths if path.is_file()]
+    with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
+        digests, synced = pool.map(file_digest, plain), pool.map(sync, paths)
         files = {
-            path.relative_to(folder).as_posix(): {"sha256": file_digest(path), "stamp": _stamp(path.stat())}
-            for path in paths
-            if path.is_file()
+            path.relative_to(folder).as_posix(): {"sha256": digest, "stamp": _stamp(path.stat())}
+            for path, digest in zip(plain, digests, strict=True)
         }
         list(synced)
     save_json(folder / _INDEX, {"seconds": seconds, "files": files})
