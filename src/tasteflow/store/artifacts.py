@@ -151,12 +151,16 @@ def create(path: Path, scratch: Path, build: Callable[[Path], Facts]) -> Artifac
 
 def save_arrays(folder: Path, arrays: Arrays) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for name, array in arrays.items():
+
+    def save(name: str) -> None:
         # Not np.save, which leaves a short file and no error if the disk fills on its last write.
-        whole = np.ascontiguousarray(array)
+        whole = np.ascontiguousarray(arrays[name])
         with (folder / f"{name}.npy").open("wb") as file:
             np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(whole))
             file.write(whole.reshape(-1).view(np.uint8).data)
+
+    with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
+        list(pool.map(save, arrays))
 
 
 def save_json(path: Path, value: Any) -> None:
