@@ -247,7 +247,7 @@ def whole_runs() -> None:
     runs["`train` on full, on threads"] = timed("train", source("full"))
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": "ERROR"}
     with LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster:
-        runs["The same, on two local workers"] = timed(
+        runs["The same, on two local Dask workers"] = timed(
             "train", source("full"), "--scheduler", cluster.scheduler_address
         )
     print_markdown("With no server running", [{"Run": name, "Time": timing} for name, timing in runs.items()])

@@ -24,7 +24,10 @@ def connect(scratch: Path, threads: int | None = None, memory: str | None = None
     }
     limits = {"threads": threads, "memory_limit": memory}
     database = duckdb.connect(config=settings | {name: limit for name, limit in limits.items() if limit})
-    database.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+    # In a notebook without ipywidgets the bar is off already, and to set it at all is an error.
+    if database.execute("SELECT current_setting('enable_progress_bar')").fetchall() == [(True,)]:
+        database.execute("SET enable_progress_bar = false")
+    database.execute("SET TimeZone = 'UTC'")
     database.execute(text("cells.sql"))
     return database
 

@@ -92,7 +92,9 @@ def write_frame(
 
 def _get(graph: Any, keys: Any, **_: Any) -> Any:
     if client := current().client:
-        return client.get(graph, keys)
+        from tasteflow.tasks.remote import compute
+
+        return compute(client, graph, keys)
     callbacks = [Callback(posttask=_report_progress)._callback]
     return dask.threaded.get(graph, keys, num_workers=thread_count(), callbacks=callbacks)
 

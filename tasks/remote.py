@@ -1,21 +1,26 @@
-"""Connecting to a Dask cluster, and checking that its workers can do the work."""
+"""A Dask cluster: connecting, checking that its workers can do the work, and noticing when it is lost."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from distributed import Client
+from distributed import Client, KilledWorker, wait
 from threadpoolctl import threadpool_limits
 
 from tasteflow.errors import InputError
 from tasteflow.store.files import scratch_folder
 
 _WAIT_SECONDS = 15
+_COMEBACK_SECONDS = 120
+"""How long a run goes on with no worker left: enough for one to be restarted."""
 _TLS_ADVICE = (
-    " (A tls:// address needs certificates: distributed.comm.tls.ca-file, .client.cert and .client.key "
-    "in Dask's config.)"
+    " (A tls:// address needs certificates that the scheduler trusts, and a scheduler started on tls:// too. "
+    "Check the files at distributed.comm.tls.ca-file, .client.cert and .client.key in Dask's config.)"
 )
+_RUN_AGAIN = "Run this again: finished stages are kept."
 
 
 @contextmanager
@@ -26,6 +31,7 @@ def connect(address: str, scratch: Path) -> Iterator[Client]:
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         advice = _TLS_ADVICE if address.startswith("tls://") else ""
         raise InputError(f"Cannot reach the Dask scheduler at {address}: {error}{advice}") from None
+    load_libraries()
     # Stages run side by side, so the limit that each sets and lifts must already hold around them all.
     with client, threadpool_limits(1):
         try:
@@ -34,6 +40,33 @@ def connect(address: str, scratch: Path) -> Iterator[Client]:
             raise InputError(f"The Dask scheduler at {address} has no workers.") from None
         _check_workers(client, scratch)
         yield client
+
+
+def load_libraries() -> None:
+    """Before stages run side by side: imports on several threads can collide, and a limit misses a later BLAS."""
+    for name in ("numba", "scipy.linalg", "scipy.sparse", "dask.dataframe", "pyarrow.parquet"):
+        import_module(name)
+
+
+def compute(client: Client, graph: Any, keys: Any) -> Any:
+    """As `client.get`, which would wait for ever once every worker has gone."""
+    try:
+        futures = client.get(graph, keys, sync=False)
+        while True:
+            with client.as_current(), suppress(TimeoutError):
+                wait(futures, timeout=5)
+                break
+            try:
+                client.wait_for_workers(1, _COMEBACK_SECONDS)
+            except TimeoutError:
+                raise ConnectionError(f"The Dask cluster has lost every worker. {_RUN_AGAIN}") from None
+        return client.gather(futures)
+    except KilledWorker:
+        raise ConnectionError(f"Several Dask workers died on one task, perhaps out of memory. {_RUN_AGAIN}") from None
+    except Exception as error:
+        if isinstance(error, CancelledError) or client.status != "running":
+            raise ConnectionError(f"Lost the Dask scheduler. {_RUN_AGAIN}") from None
+        raise
 
 
 def _check_workers(client: Client, scratch: Path) -> None:

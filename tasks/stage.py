@@ -47,6 +47,7 @@ class Run:
 
     store: Store
     compute: Compute
+    _threads: ThreadPoolExecutor
     suffix: str = ""
     stages: list[dict[str, Any]] = field(default_factory=list)
     artifacts: dict[str, Artifact] = field(default_factory=dict)
@@ -59,23 +60,24 @@ class Run:
         store = Store(config.store)
         store.create()
         with store.locked("running", shared=True), ExitStack() as stack:
-            client = None
+            # Left after the client has closed, which ends any stages still running side by side.
+            threads, client = stack.enter_context(ThreadPoolExecutor(_MOST_AT_ONCE)), None
             if config.scheduler:
                 from tasteflow.tasks.remote import connect
 
                 client = stack.enter_context(connect(config.scheduler, store.scratch))
-            yield cls(store, Compute(config.workers, config.sql_memory, client))
+            yield cls(store, Compute(config.workers, config.sql_memory, client), threads)
 
     def each(self, work: Callable[[_Subject], _Result], subjects: Sequence[_Subject]) -> list[_Result]:
         """Side by side on a cluster. On threads one stage already has every core, so they take turns."""
         if self.compute.client is None:
             return [work(subject) for subject in subjects]
-        pool = ThreadPoolExecutor(_MOST_AT_ONCE)
+        futures = [self._threads.submit(copy_context().run, partial(work, subject)) for subject in subjects]
         try:
-            futures = [pool.submit(copy_context().run, partial(work, subject)) for subject in subjects]
             return [future.result() for future in futures]
         finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+            for future in futures:
+                future.cancel()
 
     def folders(self) -> dict[str, str]:
         return {label: artifact.root.name for label, artifact in self.artifacts.items()}

@@ -3,6 +3,7 @@
 Nothing here branches on a value in a long loop. Counting and comparing vectorise; a heap does not.
 """
 
+import numba  # noqa: F401  (before its parts, or two threads that import it at once can break it)
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from tasteflow.tasks.fit.simd import load, prefetch, reaching, store

@@ -10,6 +10,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numba  # noqa: F401  (before its parts, or two threads that import it at once can break it)
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils

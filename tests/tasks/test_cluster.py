@@ -7,11 +7,12 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager
+from functools import partial
 
 import dask
 import pytest
 from distributed import Client, Security
-from tests.support import checksums, computed, write
+from tests.support import checksums, computed, run_command, write
 
 import tasteflow
 from tasteflow import InputError
@@ -45,6 +46,22 @@ def cluster(tmp_path_factory):
         yield client
 
 
+def kill_in_the_midst_of_a_task(client):
+    """One worker, once it has done a few."""
+
+    def die(dask_worker):
+        import threading
+
+        def watch():
+            while not (dask_worker.state.executed_count >= 10 and dask_worker.state.executing):
+                time.sleep(0.001)
+            os.kill(os.getpid(), signal.SIGKILL)
+
+        threading.Thread(target=watch, daemon=True).start()
+
+    client.run(die, workers=list(client.nthreads())[:1])
+
+
 def test_tls_takes_its_certificates_from_dasks_config(train, reviews, trained, tmp_path):
     made = Security.temporary()
     certificate, key = (
@@ -75,6 +92,50 @@ def test_tuning_on_a_cluster_finds_what_threads_do(prefect_server, reviews, clus
     assert computed(on_cluster) == computed(on_threads) >= {"fit:mf:1:trial", "fit:mf:3:trial"}
 
 
+def test_stages_side_by_side_never_give_blas_its_threads_back(cluster):
+    program = (
+        "import pathlib, threadpoolctl\n"
+        "from tasteflow.tasks.remote import connect\n"
+        f"with connect({cluster.scheduler.address!r}, pathlib.Path.cwd()):\n"
+        "    import tasteflow.tasks.fit.ease\n"
+        "    print({pool['num_threads'] for pool in threadpoolctl.threadpool_info()})"
+    )
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
+    assert subprocess.check_output([sys.executable, "-c", program], env=environment, text=True) == "{1}\n"
+
+
+def test_losing_every_worker_ends_the_run(train, reviews, tmp_path, monkeypatch):
+    monkeypatch.setattr("tasteflow.tasks.remote._COMEBACK_SECONDS", 1)
+    with started_cluster(tmp_path, workers=1) as client:
+        kill_in_the_midst_of_a_task(client)
+        with pytest.raises(ConnectionError, match="lost every worker"):
+            train(reviews, scheduler=client.scheduler.address)
+
+
+@pytest.mark.parametrize(
+    ("stopped", "status", "message"),
+    [
+        ("scheduler", 1, "Lost the Dask scheduler. Run this again: finished stages are kept."),
+        ("run", 130, "Interrupted."),
+    ],
+)
+def test_a_stopped_cluster_run_ends_in_one_line_and_resumes(reviews, trained, tmp_path, stopped, status, message):
+    reviews.to_csv("reviews.csv", index=False)
+    with started_cluster(tmp_path, workers=1) as client:
+        command = [sys.executable, "-m", "tasteflow", "train", "reviews.csv", "--scheduler", client.scheduler.address]
+        as_in_a_terminal = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores it
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=as_in_a_terminal) as run:
+            next(line for line in run.stderr if line.startswith("evaluate:"))
+            if stopped == "scheduler":
+                os.kill(client.run_on_scheduler(os.getpid), signal.SIGKILL)
+            else:
+                run.send_signal(signal.SIGINT)
+            rest = run.stderr.read()
+    assert (run.returncode, rest.splitlines()[-1]) == (status, f"tasteflow: {message}"), rest
+    assert "Traceback" not in rest
+    assert json.loads(run_command("train", "reviews.csv", "--json").stdout)["version"] == Store(trained).current()
+
+
 def test_a_worker_that_differs_is_named_at_the_start(train, reviews, cluster):
     def pretend(numpy):
         from tasteflow.tasks import fingerprint
@@ -90,17 +151,7 @@ def test_a_worker_that_differs_is_named_at_the_start(train, reviews, cluster):
 
 
 def test_a_cluster_gives_the_same_models_and_lists_though_a_worker_is_killed(train, reviews, trained, cluster):
-    def die_in_the_midst_of_a_task(dask_worker):
-        import threading
-
-        def watch():
-            while not (dask_worker.state.executed_count >= 10 and dask_worker.state.executing):
-                time.sleep(0.001)
-            os.kill(os.getpid(), signal.SIGKILL)
-
-        threading.Thread(target=watch, daemon=True).start()
-
-    cluster.run(die_in_the_midst_of_a_task, workers=list(cluster.nthreads())[:1])
+    kill_in_the_midst_of_a_task(cluster)
     summary = train(reviews, scheduler=cluster.scheduler.address)
     [survivor] = cluster.run(lambda dask_worker: dask_worker.state.executed_count).values()
     assert survivor > 100
