@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import logging
 import os
 import subprocess
 import sys
@@ -245,8 +246,8 @@ def whole_runs() -> None:
         runs = {"The first `demo`, compiling every kernel": timed("demo")}
     runs["A later `demo`"] = timed("demo")
     runs["`train` on full, on threads"] = timed("train", source("full"))
-    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": "ERROR"}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster:
+    logging.disable(logging.INFO)  # once Prefect has set up logging, the cluster's would fill the output
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
         runs["The same, on two local Dask workers"] = timed(
             "train", source("full"), "--scheduler", cluster.scheduler_address
         )
