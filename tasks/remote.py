@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from distributed import Client, KilledWorker, wait
+from distributed import Client, KilledWorker, futures_of
 from threadpoolctl import threadpool_limits
 
 from tasteflow.errors import InputError
@@ -31,7 +31,7 @@ def connect(address: str, scratch: Path) -> Iterator[Client]:
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         advice = _TLS_ADVICE if address.startswith("tls://") else ""
         raise InputError(f"Cannot reach the Dask scheduler at {address}: {error}{advice}") from None
-    load_libraries()
+    _load_libraries()
     # Stages run side by side, so the limit that each sets and lifts must already hold around them all.
     with client, threadpool_limits(1):
         try:
@@ -42,7 +42,7 @@ def connect(address: str, scratch: Path) -> Iterator[Client]:
         yield client
 
 
-def load_libraries() -> None:
+def _load_libraries() -> None:
     """Before stages run side by side: imports on several threads can collide, and a limit misses a later BLAS."""
     for name in ("numba", "scipy.linalg", "scipy.sparse", "dask.dataframe", "pyarrow.parquet"):
         import_module(name)
@@ -52,10 +52,11 @@ def compute(client: Client, graph: Any, keys: Any) -> Any:
     """As `client.get`, which would wait for ever once every worker has gone."""
     try:
         futures = client.get(graph, keys, sync=False)
-        while True:
-            with client.as_current(), suppress(TimeoutError):
-                wait(futures, timeout=5)
-                break
+        # Not distributed.wait: making this the current client changes Dask's config for the whole process.
+        while pending := [future for future in futures_of(futures) if not future.done()]:
+            with suppress(TimeoutError):
+                pending[-1].exception(timeout=5)
+                continue
             try:
                 client.wait_for_workers(1, _COMEBACK_SECONDS)
             except TimeoutError:

@@ -155,6 +155,7 @@ def test_a_cluster_gives_the_same_models_and_lists_though_a_worker_is_killed(tra
     summary = train(reviews, scheduler=cluster.scheduler.address)
     [survivor] = cluster.run(lambda dask_worker: dask_worker.state.executed_count).values()
     assert survivor > 100
+    assert dask.config.get("scheduler", None) is None
     assert summary["version"] == Store(trained).current()
     for stage in summary["stages"]:
         if stage["name"].startswith(("fit", "evaluate", "score")):

@@ -24,7 +24,7 @@ Facts = dict[str, Any]
 _INDEX = "artifact.json"
 _FACTS = "facts.json"
 _FILES_AT_ONCE = 8
-"""They wait for the disk together, while the files are checksummed."""
+"""Written, checksummed or synced, so that they wait for the disk together."""
 
 
 class DamagedArtifact(InputError):
