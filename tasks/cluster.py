@@ -94,7 +94,7 @@ def _get(graph: Any, keys: Any, **_: Any) -> Any:
     if client := current().client:
         from tasteflow.tasks.remote import compute
 
-        return compute(client, graph, keys)
+        return compute(client, graph, keys, current().ended)
     callbacks = [Callback(posttask=_report_progress)._callback]
     return dask.threaded.get(graph, keys, num_workers=thread_count(), callbacks=callbacks)
 

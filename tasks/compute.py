@@ -1,6 +1,7 @@
 """What a run may compute on. It is apart from `cluster`, so that a run with nothing to do never loads Dask."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from threading import Event
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -13,3 +14,5 @@ class Compute:
     sql_memory: str | None = None
     client: "Client | None" = None
     """Of a Dask cluster. With none, graphs run on threads."""
+    ended: Event = field(default_factory=Event)
+    """Set when the run is over, for any of its stages that still wait on the cluster."""

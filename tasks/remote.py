@@ -1,10 +1,12 @@
 """A Dask cluster: connecting, checking that its workers can do the work, and noticing when it is lost."""
 
+import time
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 from distributed import Client, KilledWorker, futures_of
@@ -14,6 +16,7 @@ from tasteflow.errors import InputError
 from tasteflow.store.files import scratch_folder
 
 _WAIT_SECONDS = 15
+_POLL_SECONDS = 1
 _COMEBACK_SECONDS = 120
 """How long a run goes on with no worker left: enough for one to be restarted."""
 _TLS_ADVICE = (
@@ -48,19 +51,21 @@ def _load_libraries() -> None:
         import_module(name)
 
 
-def compute(client: Client, graph: Any, keys: Any) -> Any:
-    """As `client.get`, which would wait for ever once every worker has gone."""
+def compute(client: Client, graph: Any, keys: Any, ended: Event) -> Any:
+    """As `client.get`, which would go on waiting once the run has ended or every worker has gone."""
     try:
-        futures = client.get(graph, keys, sync=False)
+        futures, staffed = client.get(graph, keys, sync=False), time.monotonic()
         # Not distributed.wait: making this the current client changes Dask's config for the whole process.
         while pending := [future for future in futures_of(futures) if not future.done()]:
-            with suppress(TimeoutError):
-                pending[-1].exception(timeout=5)
-                continue
+            if ended.is_set():
+                raise InterruptedError("The run has ended.")
             try:
-                client.wait_for_workers(1, _COMEBACK_SECONDS)
+                pending[-1].exception(timeout=_POLL_SECONDS)
             except TimeoutError:
-                raise ConnectionError(f"The Dask cluster has lost every worker. {_RUN_AGAIN}") from None
+                if client.nthreads():
+                    staffed = time.monotonic()
+            if time.monotonic() - staffed > _COMEBACK_SECONDS and not client.nthreads():
+                raise ConnectionError(f"The Dask cluster has lost every worker. {_RUN_AGAIN}")
         return client.gather(futures)
     except KilledWorker:
         raise ConnectionError(f"Several Dask workers died on one task, perhaps out of memory. {_RUN_AGAIN}") from None

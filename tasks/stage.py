@@ -60,13 +60,16 @@ class Run:
         store = Store(config.store)
         store.create()
         with store.locked("running", shared=True), ExitStack() as stack:
-            # Left after the client has closed, which ends any stages still running side by side.
-            threads, client = stack.enter_context(ThreadPoolExecutor(_MOST_AT_ONCE)), None
+            client = None
             if config.scheduler:
                 from tasteflow.tasks.remote import connect
 
                 client = stack.enter_context(connect(config.scheduler, store.scratch))
-            yield cls(store, Compute(config.workers, config.sql_memory, client), threads)
+            compute = Compute(config.workers, config.sql_memory, client)
+            # Stages side by side must stop before the client closes: a call to it then may never return.
+            threads = stack.enter_context(ThreadPoolExecutor(_MOST_AT_ONCE))
+            stack.callback(compute.ended.set)
+            yield cls(store, compute, threads)
 
     def each(self, work: Callable[[_Subject], _Result], subjects: Sequence[_Subject]) -> list[_Result]:
         """Side by side on a cluster. On threads one stage already has every core, so they take turns."""

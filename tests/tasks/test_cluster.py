@@ -130,7 +130,10 @@ def test_a_stopped_cluster_run_ends_in_one_line_and_resumes(reviews, trained, tm
                 os.kill(client.run_on_scheduler(os.getpid), signal.SIGKILL)
             else:
                 run.send_signal(signal.SIGINT)
-            rest = run.stderr.read()
+            try:
+                rest = run.communicate(timeout=180)[1]
+            finally:
+                run.kill()
     assert (run.returncode, rest.splitlines()[-1]) == (status, f"tasteflow: {message}"), rest
     assert "Traceback" not in rest
     assert json.loads(run_command("train", "reviews.csv", "--json").stdout)["version"] == Store(trained).current()
