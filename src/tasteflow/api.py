@@ -79,6 +79,13 @@ def rollback(store: str | Path | None = None, *, config: str | Path | None = Non
     return switching.rollback(load_config(config, {"store": store}))
 
 
+def publish(store: str | Path | None = None, *, config: str | Path | None = None) -> dict[str, Any]:
+    """Write the current version's lists to where [publish] says, with no training."""
+    from tasteflow.serving.publishing import republish
+
+    return republish(load_config(config, {"store": store}))
+
+
 def run_retrain(config: Config, quiet: bool = False) -> dict[str, Any]:
     with progress.showing(not quiet), prefect_session(Store(config.store), meanwhile=_get_ready(config)):
         from tasteflow.flows.retrain import retrain

@@ -200,6 +200,17 @@ class ScheduleConfig(Section):
     name: str = Field("tasteflow", pattern=r"^[\w.-]+$")
     """Of the deployments. Projects that share a server need different ones."""
 
+    @field_validator("cron")
+    @classmethod
+    def _has_five_fields(cls, cron: str | None) -> str | None:
+        """Prefect takes a sixth field for seconds, where most tools have seconds first."""
+        if cron and len(cron.split()) > 5:
+            raise InputError(
+                f"{cron!r} has more than five fields: minute, hour, day, month and weekday. "
+                '"0 3 * * *" is 03:00 each day.'
+            )
+        return cron
+
     @field_validator("timezone")
     @classmethod
     def _exists(cls, timezone: str) -> str:

@@ -9,7 +9,7 @@ from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Parameter
 
-from tasteflow.cli import history, operating, queries, setup, training
+from tasteflow.cli import history, operating, queries, releasing, setup, training, upkeep
 from tasteflow.cli.options import BAD_INPUT, FAILED, INTERRUPTED
 from tasteflow.cli.output import warn
 from tasteflow.errors import InputError, InputWarning
@@ -26,9 +26,10 @@ _COMMANDS: list[Callable[..., int | None]] = [
     history.compare,
     training.tune,
     history.versions,
-    operating.promote,
-    operating.rollback,
-    operating.gc,
+    releasing.promote,
+    releasing.rollback,
+    releasing.publish,
+    upkeep.gc,
     operating.up,
     operating.trigger,
 ]

@@ -1,15 +1,10 @@
-"""The commands for running unattended."""
+"""The commands for the schedule and the Prefect UI."""
 
-from dataclasses import asdict
-from typing import Annotated, Any
-
-from cyclopts import Parameter
+from typing import Any
 
 from tasteflow import progress
 from tasteflow.cli.options import BAD_INPUT, COMMON, FAILED, HELD_BACK, Common
-from tasteflow.cli.output import print_json, print_table, say, warn
-
-Reason = Annotated[str, Parameter(help="Why, for the record.")]
+from tasteflow.cli.output import print_json, print_table, say
 
 
 def up(*, host: str = "127.0.0.1", port: int = 4200, common: Common = COMMON) -> None:
@@ -59,55 +54,3 @@ def trigger(flow: str, /, *, no_wait: bool = False, common: Common = COMMON, **p
     return (
         HELD_BACK if result["state"] == "HeldBack" else BAD_INPUT if "InputError" in str(result["message"]) else FAILED
     )
-
-
-def promote(version: str, /, *, reason: Reason = "", common: Common = COMMON) -> None:
-    """Make a version the current one, whatever the gate said, and publish its lists."""
-    from tasteflow.serving import switching
-
-    _report(switching.promote(common.settings(), version, reason), common)
-
-
-def rollback(*, reason: Reason = "", common: Common = COMMON) -> None:
-    """Go back to the version before the current one, and publish its lists. No run undoes this."""
-    from tasteflow.serving import switching
-
-    _report(switching.rollback(common.settings(), reason), common)
-
-
-def _report(result: dict[str, Any], common: Common) -> None:
-    if result["publish_unset"]:
-        warn("The published lists were not changed: these settings have no [publish]. The next scheduled run will.")
-    if common.json:
-        print_json(result)
-        return
-    say(
-        f"Version {result['version']} is current"
-        + (f", in place of {result['previous']}." if result["previous"] else ".")
-    )
-    if result["published"]:
-        say("Published {rows:,} rows to {to}.".format(**result["published"]))
-
-
-def gc(*, keep_last: int | None = None, common: Common = COMMON) -> None:
-    """Remove old versions, and the artifacts that no remaining one needs.
-
-    Parameters
-    ----------
-    keep_last
-        How many of the newest versions to keep. The current one, the rollback target and the anchor always stay.
-    """
-    from tasteflow.settings import load_config
-    from tasteflow.store.retention import collect_garbage
-    from tasteflow.store.versions import Store
-
-    config = load_config(common.config, {"store": common.store, "keep_last": keep_last})
-    store = Store(config.store)
-    store.manifest()  # refuses a folder that is not a store
-    removed = collect_garbage(store, config.keep_last, config.gate.anchor_days)
-    if common.json:
-        print_json({"busy": removed is None, **(asdict(removed) if removed else {})})
-    elif removed:
-        say(f"Removed {len(removed.versions)} versions, {removed.artifacts} artifacts, {removed.bytes / 1e6:,.1f} MB.")
-    else:
-        say("A flow is running, so nothing was removed. A retrain tidies up when it ends.")

@@ -40,6 +40,18 @@ def reconcile(config: Config) -> dict[str, Any] | None:
     return retrying(write, config.retries)
 
 
+def republish(config: Config) -> dict[str, Any]:
+    """As `reconcile`, for someone who asked for it: having nothing to publish is then an error."""
+    Store(config.store).manifest()
+    if (published := reconcile(config)) is None:
+        raise InputError("Nothing says where to publish. Set `to` under [publish] in tasteflow.toml.")
+    return published
+
+
+def describe_published(published: dict[str, Any]) -> str:
+    return "Published {rows:,} rows of version {version} to {to}.".format(**published)
+
+
 def _request(settings: PublishConfig, n: int) -> ExportRequest:
     return ExportRequest(
         n=settings.n or n,

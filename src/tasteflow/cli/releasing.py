@@ -1,0 +1,52 @@
+"""The commands that decide what is live."""
+
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from tasteflow.cli.options import COMMON, Common
+from tasteflow.cli.output import print_json, say, warn
+
+Reason = Annotated[str, Parameter(help="Why, for the record.")]
+
+
+def promote(version: str, /, *, reason: Reason = "", common: Common = COMMON) -> None:
+    """Make a version the current one, whatever the gate said, and publish its lists."""
+    from tasteflow.serving import switching
+
+    _report(switching.promote(common.settings(), version, reason), common)
+
+
+def rollback(*, reason: Reason = "", common: Common = COMMON) -> None:
+    """Go back to the version before the current one, and publish its lists. No run undoes this."""
+    from tasteflow.serving import switching
+
+    _report(switching.rollback(common.settings(), reason), common)
+
+
+def _report(result: dict[str, Any], common: Common) -> None:
+    from tasteflow.serving.publishing import describe_published
+
+    if result["publish_unset"]:
+        warn("The published lists were not changed: these settings have no [publish]. The next scheduled run will.")
+    if common.json:
+        print_json(result)
+        return
+    say(
+        f"Version {result['version']} is current"
+        + (f", in place of {result['previous']}." if result["previous"] else ".")
+    )
+    if result["published"]:
+        say(describe_published(result["published"]))
+
+
+def publish(*, common: Common = COMMON) -> None:
+    """Write the current version's lists to where [publish] says, with no training."""
+    from tasteflow import api
+    from tasteflow.serving.publishing import describe_published
+
+    published = api.publish(common.store, config=common.config)
+    if common.json:
+        print_json(published)
+    else:
+        say(describe_published(published))
