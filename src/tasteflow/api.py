@@ -79,11 +79,14 @@ def rollback(store: str | Path | None = None, *, config: str | Path | None = Non
     return switching.rollback(load_config(config, {"store": store}))
 
 
-def publish(store: str | Path | None = None, *, config: str | Path | None = None) -> dict[str, Any]:
-    """Write the current version's lists to where [publish] says, with no training."""
+def publish(
+    store: str | Path | None = None, *, config: str | Path | None = None, replace: bool = False
+) -> dict[str, Any]:
+    """Write the current version's lists to where [publish] says, with no training. With `replace`, even over a
+    file or table that holds something other than this store's lists."""
     from tasteflow.serving.publishing import republish
 
-    return republish(load_config(config, {"store": store}))
+    return republish(load_config(config, {"store": store}), replace)
 
 
 def run_retrain(config: Config, quiet: bool = False) -> dict[str, Any]:

@@ -40,7 +40,7 @@ def reconcile(config: Config) -> dict[str, Any] | None:
     return retrying(write, config.retries)
 
 
-def republish(config: Config) -> dict[str, Any]:
+def republish(config: Config, replace: bool = False) -> dict[str, Any]:
     """As `reconcile`, for someone who asked for it: having nothing to publish is then an error."""
     Store(config.store).manifest()
     if (published := reconcile(config)) is None:
