@@ -8,10 +8,11 @@ from typing import Any
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import ArtifactCreate
 from prefect.context import EngineContext, get_run_context
+from prefect.logging import get_run_logger
 
 from tasteflow.comparing.tables import Titled
 from tasteflow.store.artifacts import Artifact
-from tasteflow.text import format_cell, markdown_safe
+from tasteflow.text import format_cell, markdown_safe, printable
 
 
 def show_tables(key: str, tables: Iterable[Titled]) -> None:
@@ -19,6 +20,12 @@ def show_tables(key: str, tables: Iterable[Titled]) -> None:
     for index, table in enumerate(tables, 1):
         rows = [{name or " ": format_cell(value, table.digits) for name, value in row.items()} for row in table.rows]
         _create("table", f"{key}-{index}" if index > 1 else key, json.dumps(rows), table.title)
+
+
+def show_summary(title: str, lines: list[str]) -> None:
+    """In the log, which a run's page opens on, and as an artifact."""
+    get_run_logger().info("%s", "\n".join(map(printable, [title, *lines])))
+    _create("markdown", "summary", "\n\n".join(map(markdown_safe, lines)), title)
 
 
 def show_run(summary: Mapping[str, Any], report: Artifact) -> None:

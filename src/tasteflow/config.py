@@ -24,7 +24,7 @@ from pydantic import (
     model_validator,
 )
 
-from tasteflow.errors import InputError, unknown
+from tasteflow.errors import InputError, quoted, unknown
 from tasteflow.models.families import FAMILIES, Entry
 from tasteflow.passwords import conceal, is_postgres, is_url
 from tasteflow.store.versions import DEFAULT_STORE
@@ -166,7 +166,7 @@ class PublishConfig(Section):
     """Where every user's list goes after each run, promotion and rollback. The rest is as for `export`."""
 
     to: _Location | None = None
-    """A .parquet, .csv or .csv.gz file, or a PostgreSQL address."""
+    """A .parquet, .jsonl or .csv file, or a PostgreSQL address."""
     table: str = "recommendations"
     """In PostgreSQL; it may start with a schema and a dot."""
     n: Annotated[int, Field(ge=1)] | None = None
@@ -186,8 +186,9 @@ class PublishConfig(Section):
     @field_validator("to")
     @classmethod
     def _can_be_swapped(cls, to: str | None) -> str | None:
-        if to and not is_postgres(to) and (is_url(to) or not to.lower().endswith((".parquet", ".csv", ".csv.gz"))):
-            raise InputError("Lists are published to PostgreSQL, or to a local .parquet, .csv or .csv.gz file.")
+        endings = (".parquet", ".jsonl", ".jsonl.gz", ".csv", ".csv.gz")
+        if to and not is_postgres(to) and (is_url(to) or not to.lower().endswith(endings)):
+            raise InputError(f"Lists are published to PostgreSQL, or to a local file ending in {quoted(endings)}.")
         return to
 
 

@@ -5,11 +5,11 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from tasteflow.store.files import scratch_folders
 from tasteflow.store.versions import Store
 
-# Only what has the look of our own is removed, in case the store shares a folder with other things.
-_ARTIFACT = re.compile(r"[a-z]+-[0-9a-f]{20}")
-_SCRATCH = re.compile(r"tasteflow-\w+")
+# The store may share its folders with other things, so only names that we make are removed.
+_ARTIFACT = re.compile(r"(ingest|reindex|catalogue|split|weigh|fit|evaluate|score|report)-[0-9a-f]{20}")
 
 
 @dataclass(frozen=True)
@@ -33,16 +33,21 @@ def collect_garbage(store: Store, keep_last: int, anchor_days: float) -> Removed
             kept |= {*filter(None, (history.current, store.rollback_target(), history.anchor(anchor_days)))}
             old = [manifest.version for manifest in manifests if manifest.version not in kept]
             for version in old:
-                store.forget(version)
-        # A damaged manifest cannot say what it needs, so nothing is taken from under it.
-        damaged = len(store.version_ids()) > len(manifests) - len(old)
-        needed = {name for manifest in manifests if manifest.version in kept for name in manifest.artifacts.values()}
-        unused = [
-            path for path in store.artifacts.iterdir() if _ARTIFACT.fullmatch(path.name) and path.name not in needed
-        ]
-        unused = [] if damaged else unused
-        leftovers = [path for path in store.scratch.iterdir() if _SCRATCH.fullmatch(path.name)]
-        return Removed(old, len(unused), sum(map(_remove, unused + leftovers)))
+                store.remove(version)
+        return Removed(old, *remove_unused(store))
+
+
+def remove_unused(store: Store) -> tuple[int, int]:
+    """Removes the artifacts that no version needs, and work left by killed runs. No flow may be running.
+
+    Returns the number of artifacts, and of bytes.
+    """
+    manifests = store.manifests()
+    needed = {name for manifest in manifests for name in manifest.artifacts.values()}
+    unused = [path for path in store.artifacts.iterdir() if _ARTIFACT.fullmatch(path.name) and path.name not in needed]
+    # A damaged manifest cannot say what it needs, so nothing is taken from under it.
+    unused = [] if len(store.version_ids()) > len(manifests) else unused
+    return len(unused), sum(map(_remove, unused + scratch_folders(store.scratch)))
 
 
 def _remove(folder: Path) -> int:

@@ -36,8 +36,10 @@ class Store:
     def create(self) -> None:
         self.history()  # refuses a newer format before anything is written
         try:
+            # It holds every rating. A folder that is there already may be shared on purpose, with a group.
+            self.root.mkdir(0o700, parents=True, exist_ok=True)
             for folder in (self.artifacts, self.scratch, self._versions):
-                folder.mkdir(parents=True, exist_ok=True)
+                folder.mkdir(0o770, exist_ok=True)
         except (NotADirectoryError, FileExistsError, PermissionError) as error:
             raise InputError(f"Cannot make a store at {self.root}: {error.strerror}.") from None
 
@@ -68,7 +70,7 @@ class Store:
         """Those that can be read, oldest first."""
         return sorted(filter(None, map(self.intact, self.version_ids())), key=lambda manifest: manifest.created)
 
-    def forget(self, version: str) -> None:
+    def remove(self, version: str) -> None:
         (self._versions / f"{version}.json").unlink()
 
     def manifest(self, version: str | None = None) -> Manifest:
