@@ -10,7 +10,7 @@ from tasteflow import progress
 from tasteflow.cli.options import ASKING, COMMON, FILTERING, Asking, Common, Filtering, Length, VersionId
 from tasteflow.cli.output import print_json, print_table, say
 from tasteflow.errors import InputError
-from tasteflow.serving.tables import as_table, require_not_input, rows_of, write_tables
+from tasteflow.serving.tables import as_table, rows_of
 from tasteflow.weights import describe_weights, named_values
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ def predict(
     pairs
         A table with a user column and an item column.
     out
-        A .csv, .csv.gz or .parquet file to write. Default: print the ratings.
+        A .parquet, .jsonl, .jsonl.gz, .csv or .csv.gz file to write. Default: print the ratings.
     user_col
         The user column, if its name is not a usual one.
     item_col
@@ -87,13 +87,16 @@ def predict(
     """
     from tasteflow.readers.queries import read_pairs
     from tasteflow.serving.audience import NewRatings
+    from tasteflow.serving.export import known_inputs
+    from tasteflow.serving.formats import write_tables
     from tasteflow.serving.lists import provenance
     from tasteflow.serving.ratings import predict as predict_pairs
+    from tasteflow.store.inputs import require_not_input
 
     version = common.open(asking.version)
     choice = version.choose_rater(asking.model, asking.weights, asking.blend)
     if out:
-        require_not_input(out, version.manifest.config, pairs, ratings, common.settings().data.source)
+        require_not_input(out, [pairs, ratings, *known_inputs(version.store, common.settings())])
     users, items = read_pairs(pairs, version.manifest.data, user_col, item_col)
     columns = {
         "user": np.array(users, object),
@@ -152,7 +155,7 @@ def export(
     reasons: bool = False,
     common: Common = COMMON,
 ) -> None:
-    """Write every user's list to a .parquet, .csv or .csv.gz file.
+    """Write every user's list to a .parquet, .jsonl, .jsonl.gz, .csv or .csv.gz file.
 
     Parameters
     ----------
@@ -172,15 +175,16 @@ def export(
         Add a reason to each row.
     """
     from tasteflow.serving.export import ExportRequest, export_to
+    from tasteflow.store.inputs import require_not_input
 
     version = common.open(asking.version)
-    require_not_input(file, common.settings().model_dump(), filtering.only_file, filtering.never_file)
+    require_not_input(file, [filtering.only_file, filtering.never_file])
     request = ExportRequest(
         n, asking.model, asking.weights, asking.blend, preferences, filtering.filters(version),
         leave_out_pairs, leave_out_users, visitors, reasons,
     )  # fmt: skip
     with progress.showing(), progress.step("export"):
-        choice, rows = export_to(file, version, request, table, wide, common.settings().workers)
+        choice, rows = export_to(file, version, request, table, wide, common.settings())
     _report_file(file, rows, _answered_by(version, choice), common)
 
 

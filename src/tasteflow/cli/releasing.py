@@ -14,14 +14,19 @@ def promote(version: str, /, *, reason: Reason = "", common: Common = COMMON) ->
     """Make a version the current one, whatever the gate said, and publish its lists."""
     from tasteflow.serving import switching
 
-    _report(switching.promote(common.settings(), version, reason), common)
+    _report(switching.promote(common.settings(), version, reason, warn), common)
 
 
 def rollback(*, reason: Reason = "", common: Common = COMMON) -> None:
-    """Go back to the version before the current one, and publish its lists. No run undoes this."""
+    """Go back to the version before the current one, and publish its lists.
+
+    Later runs are trained and checked, but held until you run `tasteflow promote VERSION`.
+    """
     from tasteflow.serving import switching
 
-    _report(switching.rollback(common.settings(), reason), common)
+    _report(switching.rollback(common.settings(), reason, warn), common)
+    if not common.json:
+        say("Later runs will be trained and checked, but held until you run `tasteflow promote VERSION`.")
 
 
 def _report(result: dict[str, Any], common: Common) -> None:
@@ -40,12 +45,17 @@ def _report(result: dict[str, Any], common: Common) -> None:
         say(describe_published(result["published"]))
 
 
-def publish(*, common: Common = COMMON) -> None:
-    """Write the current version's lists to where [publish] says, with no training."""
-    from tasteflow import api
-    from tasteflow.serving.publishing import describe_published
+def publish(*, replace: bool = False, common: Common = COMMON) -> None:
+    """Write the current version's lists to where [publish] says, with no training.
 
-    published = api.publish(common.store, config=common.config)
+    Parameters
+    ----------
+    replace
+        Replace the file, or the table's rows, even if they are not this store's lists. An input is never replaced.
+    """
+    from tasteflow.serving.publishing import describe_published, republish
+
+    published = republish(common.settings(), replace, warn)
     if common.json:
         print_json(published)
     else:

@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Literal, get_args
 import numpy as np
 
 from tasteflow import progress
-from tasteflow.arrays import Arrays, Ints, even_blocks
+from tasteflow.arrays import Arrays, Ints, Mask, even_blocks
 from tasteflow.errors import InputError, unknown
 from tasteflow.evaluation import joined
 from tasteflow.histories import NEW_USER, Histories, pair_keys
@@ -20,13 +21,16 @@ from tasteflow.serving.catalogue import UNKNOWN
 from tasteflow.serving.filters import Filters, IdSource, listed_ids
 from tasteflow.serving.lists import make_lists, require_length
 from tasteflow.serving.matrices import score_tables, similarity_tables
-from tasteflow.serving.tables import as_table, require_not_input, write_tables
+from tasteflow.serving.tables import as_table
 from tasteflow.serving.version import Choice, Version
+from tasteflow.store.inputs import inputs_of, require_not_input
+from tasteflow.store.versions import Store
 from tasteflow.weights import Blend, Target, Weights
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from tasteflow.config import Config
     from tasteflow.readers.table import TableSource
 
 TableKind = Literal["lists", "similarities", "scores"]
@@ -48,6 +52,12 @@ class ExportRequest:
     visitors: str | None = None
     """The user ID to put the list for people with no history under."""
     reasons: bool = False
+
+    @property
+    def inputs(self) -> list[object]:
+        """The files that it reads. Where IDs may be given, a string is an ID."""
+        ids = self.leave_out_users, self.filters.only, self.filters.never
+        return [self.preferences, self.leave_out_pairs, *(each for each in ids if isinstance(each, os.PathLike))]
 
 
 class Export:
@@ -92,6 +102,19 @@ class Export:
         request, personal = self.request, self._targets[-1].named(self.version.manifest.aspects)
         weights = personal if len(self._targets) > 1 else request.weights
         return self.version.choose_ranker(request.model, weights, request.blend).model
+
+    def leave_out(self, users: Mask, items: Mask) -> tuple[int, int]:
+        """Before ranking, so that lists stay full. Returns how many users and items were not left out already."""
+        allowed = np.ones_like(items) if self._allowed is None else self._allowed
+        dropped = users[self._users]
+        self._users = self._users[~dropped]
+        if items.any():
+            self._allowed = allowed & ~items
+        return int(dropped.sum()), int((allowed & items).sum())
+
+    @property
+    def has_users(self) -> bool:
+        return bool(len(self._users))
 
     @property
     def has_items(self) -> bool:
@@ -148,18 +171,19 @@ def export_to(
     request: ExportRequest,
     kind: TableKind = "lists",
     wide: bool = False,
-    workers: int | None = None,
+    config: "Config | None" = None,
 ) -> tuple[Choice, int]:
     """Returns who answered, and the number of rows."""
+    from tasteflow.serving.formats import write_tables
+
     if kind not in get_args(TableKind):
         raise unknown("table", kind, get_args(TableKind))
-    files = request.preferences, request.leave_out_pairs, request.leave_out_users
-    require_not_input(path, version.manifest.config, *files, request.filters.only, request.filters.never)
+    require_not_input(path, [*request.inputs, *known_inputs(version.store, config)])
     if kind == "lists":
         if wide:
             raise InputError("Only the similarities and the scores can be wide. Choose one with --table.")
         lists = Export(version, request)
-        return lists.choice, write_tables(path, lists.tables(workers))
+        return lists.choice, write_tables(path, lists.tables(config.workers if config else None))
     weights = request.weights if kind == "scores" else None
     if request != ExportRequest(model=request.model, weights=weights, blend=request.blend):
         raise InputError(
@@ -171,6 +195,15 @@ def export_to(
     choose = version.choose_ranker if request.model or not version.manifest.raters else version.choose_rater
     choice = choose(request.model, weights, request.blend)
     return choice, write_tables(path, score_tables(version, choice, wide))
+
+
+def known_inputs(store: Store, config: "Config | None" = None) -> list[object]:
+    """What the stored versions were trained on, and what the next will be: by default, as tasteflow.toml says."""
+    from tasteflow.settings import load_config
+
+    with suppress(InputError):  # a query from Python needs no settings, so broken ones must not stop it
+        config = config or load_config()
+    return inputs_of(*([config.model_dump()] if config else []), *(each.config for each in store.manifests()))
 
 
 def _left_out_pairs(version: Version, source: "TableSource | None") -> Histories | None:

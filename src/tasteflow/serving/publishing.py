@@ -1,55 +1,137 @@
 """Keeping the published lists equal to the current version's."""
 
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from tasteflow.config import Config, PublishConfig
-from tasteflow.errors import InputError, retrying
+from tasteflow.errors import InputError, TransientError, quoted, retrying
 from tasteflow.passwords import is_postgres
-from tasteflow.serving.export import Export, ExportRequest
+from tasteflow.serving.export import Export, ExportRequest, known_inputs
 from tasteflow.serving.filters import Filters
-from tasteflow.serving.tables import write_tables
 from tasteflow.serving.version import Version
+from tasteflow.store.inputs import require_not_input
 from tasteflow.store.versions import Store
 
+Announce = Callable[[str], None]
+"""Is told of each retry."""
 
-def reconcile(config: Config) -> dict[str, Any] | None:
-    """Write the lists afresh, whatever is there now: the filters' files, or the destination, may have changed."""
-    store, settings = Store(config.store), config.publish
-    if settings.to is None or store.current() is None:
+_LOCK_SECONDS = 15.0
+_FORMULA_IDS = "start with =, +, - or @, which a spreadsheet would run"
+_EXACT_FORMATS = "JSON Lines (.jsonl), Parquet and PostgreSQL can hold them."
+
+
+def silently(_: str) -> None:
+    """Announces nothing."""
+
+
+def reconcile(config: Config, replace: bool = False, announce: Announce = silently) -> dict[str, Any] | None:
+    """Write the lists afresh, since the filters' files, or the destination, may have changed.
+
+    Without `replace`, the destination must be empty, or hold only versions from this store's history.
+    """
+    store, destination = Store(config.store), config.publish.to
+    if destination is None or store.current() is None:
         return None
-    destination = settings.to
-
-    def write() -> dict[str, Any]:
-        # The pointer is read under the lock, so that the last to write has the last version.
-        with store.locked("publishing"):
-            version = Version.open(store)
-            export = Export(version, _request(settings, config.n))
-            if not export.has_items:
-                raise InputError("The filters in [publish] leave no item, so the published lists stay as they were.")
-            tables = export.tables(config.workers)
-            if is_postgres(destination):
-                from tasteflow.postgres import replace_rows
-
-                rows, where = replace_rows(destination, settings.table, tables), f"{settings.table} at {destination}"
-            else:
-                Path(destination).parent.mkdir(parents=True, exist_ok=True)
-                rows, where = write_tables(Path(destination), tables), destination
-        return {"to": where, "rows": rows, "version": version.manifest.version}
-
-    return retrying(write, config.retries)
+    # The config has checked its own source. One that was given to `train` is known only to the store.
+    if not is_postgres(destination) and (replace or config.data.source is None):
+        require_not_input(Path(destination), known_inputs(store, config))
+    while True:
+        published = retrying(lambda: _publish(store, config, destination, replace), config.retries, announce)
+        # Whoever moved the pointer meanwhile may have given up waiting for the lock.
+        if published["version"] == store.current():
+            return published
 
 
-def republish(config: Config, replace: bool = False) -> dict[str, Any]:
+def republish(config: Config, replace: bool = False, announce: Announce = silently) -> dict[str, Any]:
     """As `reconcile`, for someone who asked for it: having nothing to publish is then an error."""
     Store(config.store).manifest()
-    if (published := reconcile(config)) is None:
+    if (published := reconcile(config, replace, announce)) is None:
         raise InputError("Nothing says where to publish. Set `to` under [publish] in tasteflow.toml.")
     return published
 
 
 def describe_published(published: dict[str, Any]) -> str:
-    return "Published {rows:,} rows of version {version} to {to}.".format(**published)
+    """It names no user or item, because Prefect keeps it."""
+    sentences = ["Published {rows:,} rows of version {version} to {to}.".format(**published)]
+    counts = {kind: published[f"{kind}s_left_out"] for kind in ("user", "item")}
+    if left_out := [f"{count:,} {kind}{'s' * (count > 1)}" for kind, count in counts.items() if count]:
+        sentences += [f"The CSV leaves out {' and '.join(left_out)} whose IDs {_FORMULA_IDS}.", _EXACT_FORMATS]
+    if columns := published["columns_left_out"]:
+        sentences.append(f"The table has no column for {quoted(columns)}.")
+    return " ".join(sentences)
+
+
+def _publish(store: Store, config: Config, destination: str, replace: bool) -> dict[str, Any]:
+    settings = config.publish
+    where = f"{settings.table} at {destination}" if is_postgres(destination) else destination
+
+    def check_versions(found: Iterable[str | None]) -> None:
+        ours = {event.version for event in store.history().events}
+        if not replace and not all(version in ours for version in found):
+            raise InputError(
+                f"{where} holds something that this store did not publish, so it was left as it is. "
+                "Name another place in [publish], or run `tasteflow publish --replace` to replace it."
+            )
+
+    # The pointer is read under the lock, so that the last to write has the last version.
+    with _publishing_lock(store):
+        export = Export(Version.open(store), _request(settings, config.n))
+        if not export.has_items:
+            raise InputError("The filters in [publish] leave no item, so the published lists stay as they were.")
+        users, items, columns = 0, 0, list[str]()
+        if is_postgres(destination):
+            from tasteflow.serving.postgres_table import replace_rows
+
+            rows, columns = replace_rows(destination, settings.table, export.tables(config.workers), check_versions)
+        else:
+            from tasteflow.serving.formats import format_of, versions_in, write_tables
+
+            path = Path(destination)
+            check_versions(versions_in(path) if path.is_file() else ())
+            if format_of(path) == "csv":
+                users, items = _leave_out_changed_ids(export)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            rows = write_tables(path, export.tables(config.workers))
+    return {
+        "to": where,
+        "rows": rows,
+        "version": export.version.manifest.version,
+        "users_left_out": users,
+        "items_left_out": items,
+        "columns_left_out": columns,
+    }
+
+
+@contextmanager
+def _publishing_lock(store: Store) -> Iterator[None]:
+    """The wait has a limit, so that a publisher that hangs cannot hang a rollback or the next run."""
+    deadline = time.monotonic() + _LOCK_SECONDS
+    while time.monotonic() < deadline:
+        with store.locked("publishing", wait=False) as had:
+            if had:
+                yield
+                return
+        time.sleep(0.05)
+    raise TransientError(f"Another process is still publishing from {store.root}.")
+
+
+def _leave_out_changed_ids(export: Export) -> tuple[int, int]:
+    """With an apostrophe before it, an ID is another ID. Returns how many users and items that costs."""
+    from tasteflow.serving.formats import changed_in_csv
+
+    version, visitors = export.version, export.request.visitors
+    if visitors is not None and changed_in_csv([visitors]).any():
+        raise InputError(f'In a CSV, `visitors` under [publish] cannot {_FORMULA_IDS}. Choose another ID, such as "*".')
+    users, items = export.leave_out(changed_in_csv(version.users.texts), changed_in_csv(version.items.texts))
+    if not export.has_items or (users and not export.has_users):
+        raise InputError(
+            f"The IDs of all the {'users' if export.has_items else 'items'} {_FORMULA_IDS}, so a CSV would be empty "
+            f"and the published lists stay as they were. {_EXACT_FORMATS}"
+        )
+    return users, items
 
 
 def _request(settings: PublishConfig, n: int) -> ExportRequest:

@@ -3,24 +3,24 @@
 from typing import Any
 
 from tasteflow.config import Config
-from tasteflow.errors import InputError
-from tasteflow.serving.publishing import reconcile
+from tasteflow.errors import InputError, TransientError
+from tasteflow.serving.publishing import Announce, reconcile, silently
 from tasteflow.serving.version import Version
 from tasteflow.store.history import Action
 from tasteflow.store.versions import Store
 
 
-def promote(config: Config, version: str, reason: str = "") -> dict[str, Any]:
+def promote(config: Config, version: str, reason: str = "", announce: Announce = silently) -> dict[str, Any]:
     """Whatever the gate said. It becomes the anchor too."""
-    return _switch(config, "promote", version, reason or "Promoted by hand.")
+    return _switch(config, "promote", version, reason or "Promoted by hand.", announce)
 
 
-def rollback(config: Config, reason: str = "") -> dict[str, Any]:
-    """To the version before. No run makes the one rolled back current again."""
-    return _switch(config, "rollback", None, reason or "Rolled back by hand.")
+def rollback(config: Config, reason: str = "", announce: Announce = silently) -> dict[str, Any]:
+    """To the version before. Later runs are then held until a person promotes a version."""
+    return _switch(config, "rollback", None, reason or "Rolled back by hand.", announce)
 
 
-def _switch(config: Config, action: Action, version: str | None, reason: str) -> dict[str, Any]:
+def _switch(config: Config, action: Action, version: str | None, reason: str, announce: Announce) -> dict[str, Any]:
     store = Store(config.store)
     store.manifest(version)  # before locking, so that a wrong path is reported as one
     with store.locked():
@@ -36,6 +36,16 @@ def _switch(config: Config, action: Action, version: str | None, reason: str) ->
     return {
         "version": manifest.version,
         "previous": previous,
-        "published": reconcile(config),
+        "published": _publish(config, manifest.version, announce),
         "publish_unset": config.publish.to is None and bool(left and left.config["publish"]["to"]),
     }
+
+
+def _publish(config: Config, version: str, announce: Announce) -> dict[str, Any] | None:
+    """Trouble here must not read as a failed rollback: a second one would go back another version."""
+    moved = f"Version {version} is now current, but its lists are not published."
+    try:
+        return reconcile(config, announce=lambda trouble: announce(f"{moved} {trouble}"))
+    except (InputError, OSError) as error:
+        kind = next(kind for kind in (InputError, TransientError, OSError) if isinstance(error, kind))
+        raise kind(f"{moved} {error}\nOnce that is put right, `tasteflow publish` finishes the job.") from None
