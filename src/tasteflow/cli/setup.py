@@ -9,9 +9,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from tasteflow.cli.options import COMMON, READING, Common, Reading
-from tasteflow.cli.output import print_json, print_table, say
+from tasteflow.cli.output import print_json, print_table, say, warn
 from tasteflow.cli.training import print_data
-from tasteflow.errors import InputError
+from tasteflow.errors import InputError, retrying
 from tasteflow.passwords import is_url
 from tasteflow.store.files import replacing
 
@@ -44,9 +44,11 @@ def init(data: str, /, *, reading: Reading = READING, common: Common = COMMON) -
     file = common.config or CONFIG_FILE
     if file.exists():
         raise InputError(f"{file} exists, and would be lost. Move it away, or name another with --config.")
-    given = load_config(os.devnull, {"data": {"source": data, **reading.settings()}}).data
+    config = load_config(os.devnull, {"data": {"source": data, **reading.settings()}})
+    given = config.data
     with TemporaryDirectory() as folder, sql.connect(out := Path(folder)) as database:
-        facts = ingest_into(out, database, out, fetch(given.require_source(), given.query, out), given.columns())
+        source = retrying(lambda: fetch(given.require_source(), given.query, out), config.retries, warn)
+        facts = ingest_into(out, database, out, source, given.columns())
         [facts["users"], facts["items"]] = database.sql(
             "SELECT count(DISTINCT user_id), count(DISTINCT item_id) FROM cleaned WHERE reason IS NULL"
         ).fetchall()[0]
@@ -68,7 +70,10 @@ def init(data: str, /, *, reading: Reading = READING, common: Common = COMMON) -
 
 def _config_text(given: dict[str, Any], facts: dict[str, Any], file: Path, store: Path | None) -> str:
     def near(location: str) -> str:
-        return location if is_url(location) else os.path.relpath(location, file.absolute().parent)
+        if is_url(location):
+            return location
+        path = os.path.relpath(location, file.absolute().parent)
+        return f"./{path}" if is_url(path) else path
 
     roles, scale = facts["columns"], facts["scales"][0]
     understood = {"layout": "long" if roles else "wide"}
@@ -83,8 +88,8 @@ def _config_text(given: dict[str, Any], facts: dict[str, Any], file: Path, store
         "[data]",
     ]
     lines += [f"{key} = {_toml(value)}" for key, value in settings.items()]
-    if "SECRET_" in given["source"]:
-        lines.append("# The password is not saved here. Put it in the environment variable that the source names.")
+    if any("${SECRET_" in given.get(key, "") for key in ("source", "items")):
+        lines.append("# The password is not saved here. Put it in the environment variable that the address names.")
     found = {"scale": [scale["low"], scale["high"]], "missing": facts["missing"]["overall"]}
     remarks = {"scale": "as found; set it to reject ratings outside it", "missing": "numbers that mean unrated"}
     lines += [f"# {key} = {_toml(value)}  # {remarks[key]}" for key, value in found.items() if key not in settings]
