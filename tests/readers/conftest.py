@@ -6,21 +6,23 @@ from types import SimpleNamespace
 
 import pyarrow.parquet as pq
 import pytest
-from tasteflow.tasks.ingest import ingest
+from tasteflow.tasks.database import database_beside
 from tests.support import write
 
 from tasteflow.config import ColumnConfig
+from tasteflow.readers.ingestion import ingest_into
 from tasteflow.readers.sources import Source
 
 
 @pytest.fixture
 def read(tmp_path):
-    """Runs the ingest stage on a file, or on the text of one."""
+    """Ingests a file, or the text of one."""
 
     def run(source, **columns):
         out = Path(tempfile.mkdtemp(dir=tmp_path))
         path = write("ratings.csv", source) if isinstance(source, str) else source
-        facts = ingest.build(out, Source.of(path), ColumnConfig(**columns))
+        with database_beside(out) as (database, scratch):
+            facts = ingest_into(out, database, scratch, Source.of(path), ColumnConfig(**columns))
         rows = [tuple(row.values()) for row in pq.read_table(out / "ratings.parquet").to_pylist()]
         with (out / "rejects.csv").open(newline="") as file:
             rejects = [(int(line), reason) for line, reason, *_ in list(csv.reader(file))[1:]]

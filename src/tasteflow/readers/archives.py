@@ -7,7 +7,7 @@ import zlib
 from pathlib import Path
 from typing import IO
 
-from tasteflow.errors import InputError, quoted
+from tasteflow.errors import InputError, TransientError, quoted
 from tasteflow.readers import limits, movielens
 from tasteflow.readers.table import Purpose
 
@@ -41,6 +41,18 @@ def unpack(path: Path, copy: Path, purpose: Purpose) -> tuple[Path, str]:
     except RuntimeError:
         raise InputError(f"{path} is encrypted, or packed in an unusual way. Unpack it first.") from None
     return path, path.name
+
+
+def gunzip_in_place(download: Path) -> None:
+    """Done at once, as one that was cut off is worth fetching again, and as gzip's header has the time of day in it."""
+    if _start(download).startswith(_GZIP):
+        packed = download.rename(download.with_name(f"{download.name}.gz"))
+        try:
+            with gzip.open(packed) as stream:
+                _copy(stream, download, packed)  # type: ignore[arg-type]
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            raise TransientError("the download is cut short or damaged") from None
+        packed.unlink()
 
 
 def _member(archive: zipfile.ZipFile, path: Path, purpose: Purpose) -> str:

@@ -3,11 +3,11 @@
 import glob
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from tasteflow.errors import InputError, TransientError
-from tasteflow.passwords import is_postgres, is_url, redact, reveal
+from tasteflow.passwords import is_postgres, is_url
 from tasteflow.readers import movielens
+from tasteflow.readers.parts import is_hidden, without_empty
 from tasteflow.readers.table import require_file
 from tasteflow.store.artifacts import digest_of, file_digest
 
@@ -51,60 +51,27 @@ def fetch(location: str, query: str | None, folder: Path) -> Source:
         from tasteflow.postgres import save_query
 
         if not query:
-            raise InputError("A PostgreSQL source needs a `query` under [data], or --query.")
+            raise InputError("A PostgreSQL source needs a `query` under [data], or --query; items need `items_query`.")
         save_query(location, query, folder / "the query")
         return Source.of(folder / "the query", is_local=False)
     if is_url(location):
-        return Source.of(*_download(location, folder), is_local=False)
+        from tasteflow.readers.downloads import download
+
+        return Source.of(*without_empty(download(location, folder), location), is_local=False)
     return Source.of(*local_files(location))
 
 
 def local_files(location: str) -> list[Path]:
-    """The file; or those under a folder or matching a pattern, by name, less hidden ones and markers like _SUCCESS."""
+    """The file; or the parts of the table under a folder or matching a pattern."""
     path = Path(location)
     if path.is_dir() and (ratings := movielens.ratings_among({file.name for file in path.iterdir()})):
         return [path / ratings]
     if path.is_dir():
-        found = [file for file in path.rglob("*") if not _is_hidden(str(file), location)]
+        found = path.rglob("*")
     elif not path.exists() and glob.escape(location) != location:
-        matches = Path(path.anchor).glob(str(path.relative_to(path.anchor)))
-        found = [file for file in matches if not _is_hidden(str(file), location)]
+        found = Path(path.anchor).glob(str(path.relative_to(path.anchor)))
     else:
         require_file(path)
         return [path]
-    if not (files := sorted(file for file in found if file.is_file())):
-        raise InputError(f"There are no files at {location}.")
-    return files
-
-
-def _is_hidden(found: str, asked: str) -> bool:
-    """Whether a part that was not asked for by name is, like a job's unfinished _temporary folder."""
-    return any(part.startswith((".", "_", "~$")) and part not in Path(asked).parts for part in Path(found).parts)
-
-
-def _download(url: str, folder: Path) -> list[Path]:
-    from fsspec.core import url_to_fs
-
-    address = reveal(url)
-    try:
-        system, path = url_to_fs(address, skip_instance_cache=True)
-        if address.lower().startswith("http"):
-            names = {path: Path(urlsplit(path).path).name or "download"}
-        else:
-            found = system.glob(path) if "*" in path else system.find(path)
-            names = {each: Path(each).name for each in sorted(found) if not _is_hidden(each, path)}
-        if not names:
-            raise FileNotFoundError
-        copies = [folder / str(number) / name for number, name in enumerate(names.values())]
-        for remote, copy in zip(names, copies, strict=True):
-            copy.parent.mkdir(exist_ok=True)
-            system.get_file(remote, str(copy))
-        return copies
-    except Exception as error:  # each file system has errors of its own
-        status = getattr(error, "status", None)
-        lasting = isinstance(error, FileNotFoundError | PermissionError | ImportError | ValueError)
-        lasting = lasting or (isinstance(status, int) and 400 <= status < 500 and status not in (408, 429))
-        cause = f"HTTP status {status}" if status else redact(str(error), url)
-        cause = "there is no such file" if isinstance(error, FileNotFoundError) else cause or type(error).__name__
-    # Raised out here, so that the library's own error, which may quote the password, is not chained to it.
-    raise (InputError if lasting else TransientError)(f"Cannot read {url}: {cause}.")
+    parts = sorted(file for file in found if not is_hidden(str(file), location) and file.is_file())
+    return without_empty(parts, location)
