@@ -17,21 +17,23 @@ from tasteflow.config import ColumnConfig, Config
 from tasteflow.readers.movielens import titles_beside
 from tasteflow.readers.sources import Source
 from tasteflow.store.artifacts import Artifact
+from tasteflow.store.forgotten import Forgotten
 from tasteflow.weights import Target
 
 
 def prepare(run: Run, config: Config) -> tuple[Prepared, dict[str, Any], float | None]:
     """Returns the prepared data, its summary, and when its files were last written."""
     data, read = config.data, partial(read_source, run, config.retries)
+    forgotten = Forgotten.read(run.store)
     ingested, source = read(
-        data.require_source(), data.query, lambda found: (ingest(run, found, data.columns()), found)
+        data.require_source(), data.query, lambda found: (ingest(run, found, data.columns(), forgotten), found)
     )
     target = Target.of(config.weights, config.blend, ingested.facts["aspects"])
     test = None
     if data.test:
         understood = {key: ingested.facts[key] for key in ("columns", "aspects", "missing")}
         columns = ColumnConfig(scale=data.scale, date_order=data.date_order, max_rejected=data.max_rejected)
-        test = read(data.test, None, lambda found: ingest(run.about("test"), found, columns, understood))
+        test = read(data.test, None, lambda found: ingest(run.about("test"), found, columns, forgotten, understood))
     rows = reindex(run, ingested)
 
     def describe(items: Source | None) -> Artifact:

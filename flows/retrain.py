@@ -4,16 +4,18 @@ from functools import partial
 from typing import Any
 
 from prefect import Flow, State
-from prefect.states import Completed, Failed
+from prefect.runtime import deployment
+from prefect.states import Completed
 from pydantic_core import to_jsonable_python
+from tasteflow.flows.alarms import alarm
 from tasteflow.flows.models import train_models
 from tasteflow.flows.prepare import prepare
-from tasteflow.tasks.display import show_run
+from tasteflow.tasks.display import show_summary, show_version
 from tasteflow.tasks.gate import gate, publish
 from tasteflow.tasks.report import report
 from tasteflow.tasks.score import score
 from tasteflow.tasks.stage import Run
-from tasteflow.tasks.summary import run_summary
+from tasteflow.tasks.summary import failure_lines, run_summary, summary_lines
 from tasteflow.tasks.version import describe_version
 
 from tasteflow.config import Config
@@ -31,7 +33,7 @@ class _Retrain(Flow[[Config | None], State[dict[str, Any]]]):
 def retrain(config: Config | None = None) -> State[dict[str, Any]]:
     """Train and compare the models, and make the result the current version if it passes the gate.
 
-    A version that is held back ends the run in the failed state HeldBack.
+    A version that is held back ends the run in the failed state HeldBack, and data that has stopped changing in Stale.
 
     Args:
         config: The settings. With none, those in tasteflow.toml where the run starts.
@@ -39,19 +41,33 @@ def retrain(config: Config | None = None) -> State[dict[str, Any]]:
     config = config or load_config()
     with Run.start(config) as run:
         try:
-            at_start = run.store.history()
-            prepared, data, modified = prepare(run, config)
-            candidate = describe_version(run, config, prepared, data, train_models(run, config, prepared))
-            score(run, candidate, config.n)
-            report(run, candidate)
-            decision = gate(run, config, candidate.manifest, at_start, modified)
-        except Exception:
-            # Delisted items and removed users must leave the lists on a night when the run fails, too.
-            publish(run, config, failing=True)
+            summary = _train_and_publish(run, config)
+        except Exception as error:
+            show_summary("Summary of a retrain that failed", failure_lines(config, run.store, error))
             raise
-        summary = run_summary(run, candidate.manifest, data, decision, publish(run, config))
-        show_run(summary, run.artifacts["report"])
+        show_summary(f"Summary of the retrain for version {summary['version']}", summary_lines(config, summary))
+        if summary["gate"]["outcome"] != "unchanged":  # otherwise its version's own run has the rest
+            show_version(summary, run.artifacts["report"])
+        nothing_new = summary["version"] == run.store.current()
     collect_garbage(run.store, config.keep_last, config.gate.anchor_days)
-    if not decision.passed:
-        return Failed(name="HeldBack", message=decision.reason, data=summary)
-    return Completed(message=decision.reason, data=summary)
+    if not summary["promoted"]:
+        return alarm("Stale" if nothing_new else "HeldBack", summary["gate"]["reason"], summary)
+    # By hand, training again on a file that has stopped changing is no fault.
+    if summary["stale"] and deployment.id:
+        return alarm("Stale", summary["stale"], summary)
+    return Completed(message=summary["gate"]["reason"], data=summary)
+
+
+def _train_and_publish(run: Run, config: Config) -> dict[str, Any]:
+    try:
+        at_start = run.store.history()
+        prepared, data, modified = prepare(run, config)
+        candidate = describe_version(run, config, prepared, data, train_models(run, config, prepared))
+        score(run, candidate, config.n)
+        report(run, candidate)
+        decision, stale = gate(run, config, candidate.manifest, at_start, modified)
+    except Exception:
+        # Delisted items and removed users must leave the lists on a night when the run fails, too.
+        publish(run, config, failing=True)
+        raise
+    return run_summary(run, candidate.manifest, data, decision, stale, publish(run, config))

@@ -10,9 +10,23 @@ from prefect.client.schemas.actions import ArtifactCreate
 from prefect.context import EngineContext, get_run_context
 from prefect.logging import get_run_logger
 
+from tasteflow import progress
 from tasteflow.comparing.tables import Titled
 from tasteflow.store.artifacts import Artifact
 from tasteflow.text import format_cell, markdown_safe, printable
+
+_CHARTS = {
+    "accuracy": "Each model's ratings against its lists",
+    "training": "Training curves",
+    "overlap": "What the models' lists share",
+    "weights": "How far weights move the lists",
+}
+
+
+def announce(trouble: str) -> None:
+    """In the run's log, and in the terminal if it has one."""
+    get_run_logger().warning("%s", trouble)
+    progress.note(trouble)
 
 
 def show_tables(key: str, tables: Iterable[Titled]) -> None:
@@ -28,22 +42,16 @@ def show_summary(title: str, lines: list[str]) -> None:
     _create("markdown", "summary", "\n\n".join(map(markdown_safe, lines)), title)
 
 
-def show_run(summary: Mapping[str, Any], report: Artifact) -> None:
-    """A run that found nothing new shows just that; its version's own run has the rest."""
-    decision = summary["gate"]
-    lines = [decision["reason"], *(f"Also, {finding}." for finding in decision["findings"][1:])]
-    if decision["lists_changed"] is not None:
-        lines.append(f"{decision['lists_changed']:.0%} of the entries in the lists are new.")
-    _create("markdown", "gate", "\n\n".join(map(markdown_safe, lines)), "The gate's decision")
-    if decision["outcome"] == "unchanged":
-        return
-    data = summary["data"]
+def show_version(summary: Mapping[str, Any], report: Artifact) -> None:
+    data, version = summary["data"], summary["version"]
     counts = {key: data[key] for key in ("rows", "rejected", "duplicates", "ratings", "users", "items")}
     about = {"scale": "{low:g} to {high:g}".format(**data["scales"][0]), "aspects": ", ".join(data["aspects"])}
-    show_tables("data", [Titled("The data", [counts | about])])
-    show_tables("comparison", [Titled(*table) for table in report.facts["tables"]])
+    show_tables("data", [Titled(f"The data of version {version}", [counts | about])])
+    for key, table in zip(("comparison", "differences"), report.facts["tables"], strict=False):
+        show_tables(key, [Titled(*table)])
     for name, svg in report.facts["charts"].items():
-        _create("image", f"chart-{name}", "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode(), "")
+        image = "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
+        _create("image", f"chart-{name}", image, f"{_CHARTS[name]}, version {version}")
 
 
 def _create(kind: str, key: str, data: str, description: str) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from prefect.logging import get_run_logger
+from tasteflow.tasks.display import announce
 from tasteflow.tasks.stage import Run
 
 from tasteflow import progress
@@ -22,9 +22,5 @@ def read_source(run: Run, retries: int, location: str, query: str | None, use: C
             with progress.step("fetch"):
                 source = fetch(location, query, folder)
             return use(source)
-
-    def announce(message: str) -> None:
-        get_run_logger().warning("%s", message)
-        progress.note(message)
 
     return retrying(attempt, retries, announce)

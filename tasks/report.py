@@ -10,9 +10,7 @@ from tasteflow.store.artifacts import Facts
 
 @Stage
 def report(out: Path, candidate: Candidate) -> Facts:
-    from tasteflow.comparing.report import render_report
+    from tasteflow.comparing.report import write_report
     from tasteflow.serving.version import Version
 
-    page, tables, charts = render_report(Version(candidate.store, candidate.manifest))
-    (out / "report.html").write_text(page, encoding="utf-8")
-    return {"tables": tables, "charts": charts}
+    return write_report(Version(candidate.store, candidate.manifest), out)

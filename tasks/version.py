@@ -31,8 +31,11 @@ def describe_version(
     keys.pop("ingest:test", None)
     version = digest_of([prepared, names, keys], default=identity)[:12]
     made_of: list[Artifact | Fitted] = [names, *(model.served for model in models.values())]
+    settings = config.model_dump(mode="json")
     if earlier := run.store.intact(version):
-        return Candidate(run.store, replace(earlier, artifacts=run.folders()), made_of)
+        # The same rows may now come from another file, which must not be overwritten either.
+        places = {section: settings[section] for section in ("data", "publish")}
+        return Candidate(run.store, replace(earlier, artifacts=run.folders(), config=earlier.config | places), made_of)
     entries = {name: model.served.entry for name, model in models.items()}
     validation = {name: model.validation for name, model in models.items()}
     current = run.store.intact(run.store.current())
@@ -41,7 +44,7 @@ def describe_version(
         version=version,
         created=now(),
         flow_run=flow_run.id,
-        config=config.model_dump(mode="json"),
+        config=settings,
         data=data,
         aspects=prepared.columns[1:],
         scales=prepared.scales,

@@ -176,7 +176,7 @@ def test_values_are_cast_to_the_tables_types(url, publish_to):
         assert found[column].tolist() == expected[column].tolist()
     assert found["score"].tolist() == pytest.approx(expected["score"].tolist())
     assert found["rating"].tolist() == pytest.approx(expected["rating"].tolist(), abs=0.0051)
-    assert "no column for 'name'" in describe_published(published)
+    assert published["columns_left_out"] == []
 
 
 A_UUID = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
@@ -238,6 +238,7 @@ def test_row_privileges_are_enough_and_a_table_later_in_the_search_path_is_found
         execute(shop, statement)
     for address in (shop.replace("//site:", "//writer:"), shop):
         publish_to(address, "picks")
+        assert ("no column for 'name'" in describe_published(tasteflow.publish())) == (address != shop)
         assert tasteflow.publish()["rows"] == len(execute(shop, "SELECT * FROM site.picks")) == 400
     assert execute(shop, "SELECT schemaname::text FROM pg_tables WHERE tablename = 'picks'").size == 1
 
@@ -305,6 +306,8 @@ def test_a_long_read_does_not_meet_a_change_to_the_table(url):
     fill(url, "narrow", lists_of("a"))
     with holding(url, "LOCK TABLE narrow IN ACCESS SHARE MODE"):
         assert fill(impatient(url), "narrow", lists_of("b", reason=["why"])) == (1, ["reason"])
+    assert fill(url, "narrow", lists_of("b", reason=["why"])) == (1, [])
+    assert execute(url, "SELECT reason FROM narrow")["reason"].tolist() == ["why"]
 
 
 @pytest.mark.parametrize(

@@ -6,13 +6,24 @@ from typing import TYPE_CHECKING, Any
 from tasteflow.errors import InputError, InputWarning
 
 if TYPE_CHECKING:
-    from tasteflow.api import compare, promote, publish, rollback, train, tune
+    from tasteflow.api import compare, forget, promote, publish, rollback, train, tune
     from tasteflow.recommender import Recommender
 
-__all__ = ["InputError", "InputWarning", "Recommender", "compare", "promote", "publish", "rollback", "train", "tune"]
+__all__ = [
+    "InputError",
+    "InputWarning",
+    "Recommender",
+    "compare",
+    "forget",
+    "promote",
+    "publish",
+    "rollback",
+    "train",
+    "tune",
+]
 
 # Loaded on first use, so that each command pays only for the libraries that it needs.
-_HOMES = dict.fromkeys(("compare", "promote", "publish", "rollback", "train", "tune"), "tasteflow.api") | {
+_HOMES = dict.fromkeys(("compare", "forget", "promote", "publish", "rollback", "train", "tune"), "tasteflow.api") | {
     "Recommender": "tasteflow.recommender"
 }
 

@@ -1,7 +1,7 @@
 """Running flows from Python. The command line goes through here too."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from importlib import import_module
 from pathlib import Path
@@ -11,12 +11,13 @@ from typing import Any
 from tasteflow import progress
 from tasteflow.config import Config, DataConfig
 from tasteflow.deployments.session import prefect_session
-from tasteflow.errors import TransientError
+from tasteflow.errors import InputError, TransientError
 from tasteflow.passwords import is_url
 from tasteflow.readers.sources import Source, local_files
 from tasteflow.readers.table import TableSource
 from tasteflow.settings import load_config
 from tasteflow.store.versions import DEFAULT_STORE, Store
+from tasteflow.text import as_id
 
 _SMALL_FILE = 1 << 20
 
@@ -89,14 +90,43 @@ def publish(
     return republish(load_config(config, {"store": store}), replace)
 
 
+def forget(
+    users: object, store: str | Path | None = None, *, undo: bool = False, config: str | Path | None = None
+) -> dict[str, Any]:
+    """Erase a user, or a list of them, from the store and the published lists, and keep them out of later runs.
+
+    With `undo`, the next run reads their rows again.
+    """
+    from tasteflow.deployments.erasure import erase_runs_about
+    from tasteflow.flows import forget as forgetting
+    from tasteflow.serving.publishing import reconcile
+
+    ids = {as_id(user) for user in (users if isinstance(users, Iterable) and not isinstance(users, str) else [users])}
+    if not ids or "" in ids:
+        raise InputError("Name the users to forget, by their IDs.")
+    settings = load_config(config, {"store": store})
+    opened = Store(settings.store)
+    opened.require()
+    if undo:
+        forgetting.lift(opened, ids)
+        return {"users": len(ids)}
+    result = {"users": len(ids), **forgetting.forget(opened, ids), "runs_deleted": erase_runs_about(opened, ids)}
+    current = opened.intact(opened.current())
+    unset = settings.publish.to is None and bool(current and current.config["publish"]["to"])
+    return result | {"published": reconcile(settings), "publish_unset": unset}
+
+
 def run_retrain(config: Config, quiet: bool = False) -> dict[str, Any]:
     with progress.showing(not quiet), prefect_session(Store(config.store), meanwhile=_get_ready(config)):
+        from tasteflow.flows.alarms import Alarm
         from tasteflow.flows.retrain import retrain
 
         state = retrain(config, return_state=True)
         # Without _sync, this gives a coroutine under an event loop, such as a notebook's.
-        summary: Any = state.result(raise_on_failure=state.name != "HeldBack", _sync=True)  # type: ignore[call-overload]
-        return dict(summary)
+        try:
+            return dict(state.result(_sync=True))  # type: ignore[call-overload]
+        except Alarm as alarm:
+            return alarm.summary
 
 
 def _get_ready(config: Config) -> Iterator[None]:

@@ -27,6 +27,7 @@ from pydantic import (
 from tasteflow.errors import InputError, quoted, unknown
 from tasteflow.models.families import FAMILIES, Entry
 from tasteflow.passwords import conceal, is_postgres, is_url
+from tasteflow.store.inputs import inputs_of, require_not_input
 from tasteflow.store.versions import DEFAULT_STORE
 from tasteflow.weights import Blend, parse_weights
 
@@ -155,11 +156,11 @@ class GateConfig(Section):
     added_rows_factor: _Margin = 2
     """How many times its usual RMSE the current model may have on the added ratings."""
     most_shrinkage: _Margin = 0.2
-    """The share by which ratings or users may fall."""
+    """The share of the old ratings, or of the users, that may go missing."""
     most_off_scale: _Margin = 0.05
     """The share of ratings that may be outside the old scale."""
     max_age_days: _Margin | None = None
-    """How old the newest data may be. Set it, so that a dead upstream export raises an alarm."""
+    """How old the newest data may be. Unset, a scheduled run is stale after an unusually long pause in the source."""
 
 
 class PublishConfig(Section):
@@ -251,13 +252,8 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _lists_spare_the_input(self) -> Self:
-        """Lists have user, item and rating columns, so they would be read back as ratings."""
-        inputs = [self.data.source, self.data.items, self.data.test]
-        inputs += [str(value) for _, value in self.publish if isinstance(value, Path)]
-        for given in filter(None, inputs) if self.publish.to and not is_url(self.publish.to) else ():
-            to = Path(str(self.publish.to))
-            if to.resolve().is_relative_to(Path(given).resolve()) or to.match(given):
-                raise InputError(f"Publishing to {to} would overwrite, or add to, the input at {given}.")
+        if self.publish.to and not is_url(self.publish.to):
+            require_not_input(Path(self.publish.to), inputs_of(self.model_dump()))
         return self
 
     @model_validator(mode="after")

@@ -17,6 +17,7 @@ from tasteflow.serving.query import Query
 from tasteflow.serving.ratings import predict
 from tasteflow.serving.similar import similar
 from tasteflow.serving.version import Version
+from tasteflow.store.forgotten import last_forgetting
 from tasteflow.store.versions import DEFAULT_STORE, Store
 from tasteflow.weights import Blend, Weights
 
@@ -30,7 +31,16 @@ class Recommender:
     """
 
     def __init__(self, version: Version) -> None:
-        self._version = version
+        self._opened = version
+
+    @property
+    def _version(self) -> Version:
+        """Opened again once someone has been forgotten, as the files that it has mapped still hold them."""
+        opened = self._opened
+        if last_forgetting(opened.store) != opened.last_forgetting:
+            version = opened.manifest.version
+            self._opened = opened = Version.open(opened.store, version if opened.store.intact(version) else None)
+        return opened
 
     @classmethod
     def open(cls, store: str | Path = DEFAULT_STORE, version: str | None = None) -> "Recommender":
@@ -45,7 +55,7 @@ class Recommender:
         store = self._version.store
         if store.current() == self.version:
             return False
-        self._version = Version.open(store)
+        self._opened = Version.open(store)
         return True
 
     @property
@@ -134,7 +144,7 @@ class Recommender:
         visitors: str | None = None,
         reasons: bool = False,
     ) -> int:
-        """Write every user's list to a .parquet, .csv or .csv.gz file. Returns the number of rows.
+        """Write every user's list to a .parquet, .jsonl or .csv file. Returns the number of rows.
 
         `preferences` has a row for a user and a column for each aspect's weight. `visitors` is the
         user ID to add the fallback list under. `table` may instead ask for the item × item "similarities"

@@ -11,9 +11,9 @@ from tasteflow.arrays import Arrays, Floats
 Verdict = Literal["better", "worse", "cannot tell"]
 RATING_METRICS = ("rmse", "mae")
 LIST_METRICS = ("ndcg", "recall", "precision")
+LEAST_USERS = 10
 
 _RESAMPLES = 1000
-_LEAST_USERS = 10
 _MOST_GROUPS = 500
 """Beyond this, users are resampled in groups. Sums over groups have the same spread, at a fixed cost."""
 
@@ -55,7 +55,7 @@ def difference(metric: str, ours: Arrays, theirs: Arrays, most_rows: int | None 
     value, against = both(groups.sum(axis=1))
     low, high = np.quantile(np.subtract(*both(groups @ _resamples(groups.shape[1]))), [0.025, 0.975])
     verdict: Verdict = "cannot tell"
-    if users >= _LEAST_USERS and max(low, -high) > 1e-7 * against:
+    if users >= LEAST_USERS and max(low, -high) > 1e-7 * against:
         verdict = "better" if (high < 0) == (metric in RATING_METRICS) else "worse"
     return Difference(metric, float(value), float(against), float(low), float(high), users, verdict)
 

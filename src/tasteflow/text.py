@@ -1,6 +1,7 @@
 """Keeping users' text as text: as an ID, and in a terminal, a spreadsheet or markdown."""
 
 import re
+from collections.abc import Iterable
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -14,6 +15,11 @@ def as_id(value: object) -> str:
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return str(value).strip()
+
+
+def mention_of(ids: Iterable[str]) -> re.Pattern[str]:
+    """Matches any of them in free text, except as part of a longer word."""
+    return re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, ids))})(?!\w)")
 
 
 def printable(text: str) -> str:

@@ -19,6 +19,8 @@ RATINGS = [OVERALL, "review_aroma", "review_appearance", "review_palate", "revie
 MODELS = {"models": "mf,ease"}
 ALL = synthetic.generate(reviews=24_000, users=400, items=500, seed=2)
 BASE = ALL[:20_000]
+TIME = "review_time"
+BY_TIME = BASE.sort_values(TIME)
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +53,24 @@ def corrupt_night():
 
 
 FAULTS = {
-    "shuffled ratings": (lambda: shuffled(BASE), {}, "RMSE of mf"),
+    "shuffled ratings": (lambda: shuffled(BASE), {}, "of the overall ratings in version"),
+    "half shuffled": (lambda: shuffled(BASE, 0.5), {}, "where a shuffle would change"),
+    "shuffled, split by time": (lambda: shuffled(BASE), {"split": {"by": "time"}}, "where a shuffle would change"),
+    "shuffled, other models": (lambda: shuffled(BASE), {"models": "bias"}, "where a shuffle would change"),
+    "swapped columns": (
+        lambda: BASE.assign(review_aroma=BASE["review_taste"], review_taste=BASE["review_aroma"]),
+        {},
+        "of the aroma ratings in version",
+    ),
+    "new user IDs": (lambda: BASE.assign(**{USER: BASE[USER] + "x"}), {}, "their user IDs are gone"),
+    "new item IDs": (lambda: BASE.assign(**{ITEM: BASE[ITEM] + 10**6}), {}, "their item IDs are gone"),
+    "reassigned item IDs": (lambda: BASE.assign(**{ITEM: BASE[ITEM] % 500 + 1}), {}, "item columns are in step"),
+    "the old half gone at once": (lambda: BY_TIME[10_000:], {}, "ratings fell from 20,000 to 10,000"),
+    "other data, from later": (
+        lambda: BASE.assign(**{USER: BASE[USER] + "x", TIME: BASE[TIME] + np.ptp(BASE[TIME]) + 1}),
+        {},
+        "their user IDs are gone",
+    ),
     "cut to a third": (lambda: BASE[:6_600], {}, "ratings fell from 20,000 to 6,600"),
     "changed scale": (lambda: BASE.assign(**{name: BASE[name] * 2 for name in RATINGS}), {}, "outside the old scale"),
     "emptied aspect": (lambda: BASE.assign(review_aroma=np.nan), {}, "aroma column has gone empty"),
@@ -68,12 +87,59 @@ def test_a_fault_is_held_back(night, good_store, fault):
     summary = night(data(), **settings)
     assert not summary["promoted"]
     assert cause in summary["gate"]["reason"]
+    assert f"Version {Store(good_store).current()} is still serving. Check " in summary["gate"]["reason"]
     assert Recommender.open().version == Store(good_store).current()
+
+
+def test_shuffled_ratings_are_held_in_little_data(train):
+    train(BASE[:400], models="bias")
+    assert "where a shuffle would change" in train(shuffled(BASE[:400]), models="bias")["gate"]["reason"]
+
+
+@pytest.mark.parametrize("stamped_anew", [False, True])
+def test_users_draining_away_are_held_by_the_anchor(train, stamped_anew):
+    users, decisions = BASE[USER].unique(), []
+    for day, count in enumerate((300, 250, 208)):
+        rows = BASE[BASE[USER].isin(users[:count])]
+        rows = rows.assign(**{TIME: 10**9 + day * 86_400}) if stamped_anew else rows
+        decisions.append(train(rows, models="popular")["gate"])
+    assert [decision["outcome"] for decision in decisions] == ["promoted", "promoted", "held"]
+    assert "since the anchor" in decisions[2]["reason"]
+
+
+def test_a_sliding_window_may_leave_the_anchor_behind(train):
+    reasons = [train(BY_TIME[start : start + 6_000], models="ease,bias")["gate"] for start in range(0, 9_000, 1_500)]
+    assert [decision["outcome"] for decision in reasons] == ["promoted"] * 6
+    assert "4,500 are still there, and 1,500 have left the time window" in reasons[-1]["reason"]
+
+
+def test_a_window_that_closes_faster_than_it_opens_is_held(train):
+    outcomes = [
+        train(BY_TIME[day * 2_500 : 19_000 + day * 100], models="popular")["gate"]["outcome"] for day in range(3)
+    ]
+    assert outcomes == ["promoted", "promoted", "held"]
+
+
+@pytest.mark.parametrize(("before", "after"), [("hash", "time"), ("time", "hash"), ("time", "time")])
+def test_under_a_split_by_time_only_ratings_later_than_both_fits_count(train, before, after):
+    old = train(BY_TIME[:18_000], models="bias", split={"by": before})["version"]
+    new = train(BY_TIME[:19_000], models="bias", split={"by": after})
+    pairs = tasteflow.compare(versions=[old, new["version"]])["pairs"]
+    assert new["promoted"]
+    # The newer fit by time stops at row 15,200, and one by hash runs to the end.
+    assert 2_500 < pairs <= 2_800 if before == after else pairs < 5
+    assert ("no worse" in new["gate"]["reason"]) == (before == after)
+
+
+def test_a_decision_claims_no_comparison_that_was_not_made(night):
+    reason = night(BASE, models="bias")["gate"]["reason"]
+    assert "no model in common" in reason
+    assert "no worse" not in reason
 
 
 def test_a_bot_cannot_hide_shuffled_ratings(train):
     assert train(with_bot(BASE), models="bias")["promoted"]
-    assert "RMSE of bias" in train(with_bot(shuffled(BASE)), models="bias")["gate"]["reason"]
+    assert "a shuffle would change" in train(with_bot(shuffled(BASE)), models="bias")["gate"]["reason"]
 
 
 def test_slow_decay_is_held_by_the_anchor(train):
@@ -118,9 +184,25 @@ def test_a_hold_repeats_until_promoted_and_a_rollback_sticks(night, good_store):
         tasteflow.rollback()
 
 
+def test_after_a_rollback_every_version_waits_for_a_person(night, good_store):
+    night(ALL[:20_200])
+    tasteflow.rollback()
+    sound, broken = night(ALL[:20_201]), night(shuffled(ALL[:20_202]))
+    assert Store(".tasteflow").current() == Store(good_store).current()
+    assert "It would have passed the gate." in sound["gate"]["reason"]
+    assert f"`tasteflow promote {sound['version']}`" in sound["gate"]["reason"]
+    assert "It would have failed the gate too, as " in broken["gate"]["reason"]
+    assert night(BASE)["gate"]["outcome"] == "unchanged"
+    assert not night(ALL[:20_201])["promoted"]
+    tasteflow.promote(sound["version"])
+    assert night(ALL[:20_400])["gate"]["outcome"] == "promoted"
+
+
 def test_old_data_raises_an_alarm_even_when_nothing_changed(night, train):
-    assert "days old" in night(BASE, gate={"max_age_days": 2})["gate"]["reason"]
-    BASE.drop(columns="review_time").to_csv("timeless.csv", index=False)
+    for data in (BASE, ALL[:20_100]):
+        summary = night(data, gate={"max_age_days": 2})
+        assert (summary["promoted"], "days old" in summary["gate"]["reason"]) == (False, True)
+    BASE.drop(columns=TIME).to_csv("timeless.csv", index=False)
     settings = {"store": "other", "models": "popular", "gate": {"max_age_days": 2}}
     assert train("timeless.csv", **settings)["promoted"]
     os.utime("timeless.csv", (time.time() - 3 * 86_400,) * 2)
@@ -129,7 +211,7 @@ def test_old_data_raises_an_alarm_even_when_nothing_changed(night, train):
 
 def test_too_few_pairs_leave_the_data_checks_alone(train):
     train(BASE[:300], models="bias")
-    assert "only the data checks apply" in train(BASE[:320], models="bias")["gate"]["reason"]
+    assert "Only the data checks apply" in train(BASE[:320], models="bias")["gate"]["reason"]
 
 
 def test_the_anchor_is_renewed_by_age_and_by_hand():

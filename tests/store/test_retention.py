@@ -1,4 +1,5 @@
-from pathlib import Path
+import subprocess
+import sys
 
 from tests.support import computed
 
@@ -10,8 +11,11 @@ from tasteflow.store.versions import Store
 def test_gc_keeps_what_is_needed_and_nothing_else(train, reviews):
     anchor, old, target, current = (train(reviews[: 5_700 + 100 * day], models="bias")["version"] for day in range(4))
     store, opened = Store(".tasteflow"), tasteflow.Recommender.open(version=old)
-    for name in ("scratch/tasteflow-killed", "scratch/mine", "artifacts/mine"):
+    for name in ("scratch/tasteflow-experiments", "scratch/tasteflow-notebook", "artifacts/mine"):
         (store.root / name).mkdir()
+    killed = "import os, sys, tasteflow.store.files as files\nwith files.scratch_folder(sys.argv[1]): os._exit(0)"
+    subprocess.run([sys.executable, "-c", killed, store.scratch], check=True)
+    assert len(list(store.scratch.iterdir())) == 3
 
     with store.locked("running", shared=True):
         assert collect_garbage(store, 0, 30) is None
@@ -21,7 +25,7 @@ def test_gc_keeps_what_is_needed_and_nothing_else(train, reviews):
     assert set(store.version_ids()) == {anchor, target, current}
     needed = {name for manifest in store.manifests() for name in manifest.artifacts.values()}
     assert {path.name for path in store.artifacts.iterdir()} == needed | {"mine"}
-    assert list(store.scratch.iterdir()) == [Path(store.scratch / "mine")]
+    assert {path.name for path in store.scratch.iterdir()} == {"tasteflow-experiments", "tasteflow-notebook"}
 
     assert len(opened.recommend("generated-3")) == 10
     assert computed(train(reviews, models="bias")) == set()

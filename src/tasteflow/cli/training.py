@@ -127,6 +127,8 @@ def demo(*, common: Common = COMMON) -> None:
 def print_data(data: dict[str, Any]) -> None:
     unrated = f"; {data['unrated']:,} of the rejected rows were seen but not rated" if data["unrated"] else ""
     say(_counts(data) + f" by {data['users']:,} users of {data['items']:,} items{unrated}")
+    if data["forgotten"]:
+        say(f"{data['forgotten']:,} more rows are those of forgotten users, and were dropped.")
     if roles := data["columns"]:
         say(
             "Columns: "
@@ -142,6 +144,8 @@ def print_data(data: dict[str, Any]) -> None:
 
 
 def print_summary(summary: dict[str, Any]) -> None:
+    from tasteflow.serving.publishing import describe_published
+
     data = summary["data"]
     print_data(data)
     if data["test"]:
@@ -162,7 +166,9 @@ def print_summary(summary: dict[str, Any]) -> None:
     if summary["gate"]["lists_changed"] is not None:
         say(f"{summary['gate']['lists_changed']:.0%} of the entries in the lists are new.")
     if summary["published"]:
-        say("Published {rows:,} rows of version {version} to {to}.".format(**summary["published"]))
+        say(describe_published(summary["published"]))
+    if summary["promoted"] and summary["stale"]:
+        warn(summary["stale"])
 
 
 def _counts(data: dict[str, Any]) -> str:

@@ -2,8 +2,10 @@
 
 from dataclasses import asdict
 
+from tasteflow import progress
 from tasteflow.cli.options import COMMON, Common
-from tasteflow.cli.output import print_json, say
+from tasteflow.cli.output import print_json, say, warn
+from tasteflow.errors import quoted
 
 
 def gc(*, keep_last: int | None = None, common: Common = COMMON) -> None:
@@ -28,3 +30,35 @@ def gc(*, keep_last: int | None = None, common: Common = COMMON) -> None:
         say(f"Removed {len(removed.versions)} versions, {removed.artifacts} artifacts, {removed.bytes / 1e6:,.1f} MB.")
     else:
         say("A flow is running, so nothing was removed. A retrain tidies up when it ends.")
+
+
+def forget(*users: str, undo: bool = False, common: Common = COMMON) -> None:
+    """Erase users from every version and from the published lists, and keep them out of later runs.
+
+    Parameters
+    ----------
+    users
+        Their IDs. Put -- before one that starts with a dash.
+    undo
+        Lift a mistaken forget, so that the next run reads their rows again.
+    """
+    from tasteflow import api
+    from tasteflow.serving.publishing import describe_published
+
+    with progress.showing():
+        result = api.forget(users, common.store, undo=undo, config=common.config)
+    if result.get("publish_unset"):
+        warn("The published lists still hold them: these settings have no [publish]. Run `tasteflow publish` with it.")
+    who = f"{result['users']:,} users" if result["users"] > 1 else "1 user"
+    if common.json:
+        print_json(result)
+    elif undo:
+        say(f"The next run will read the rows of {who} again.")
+    else:
+        say(f"Forgot {who}. Later runs drop their rows; `tasteflow forget --undo` lifts that.")
+        if result["unknown"]:
+            say(f"No stored version had {quoted(result['unknown'])}.")
+        if result["removed_versions"]:
+            say(f"These versions could not be rewritten, and were removed: {', '.join(result['removed_versions'])}.")
+        if result["published"]:
+            say(describe_published(result["published"]))

@@ -1,6 +1,7 @@
 """A version's report: one HTML page that needs no other file."""
 
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,8 @@ from tasteflow.text import format_cell
 _USERS_FOR_SHIFTS = 60
 
 
-def render_report(version: Version) -> tuple[str, list[Titled], dict[str, str]]:
-    """The page, its two main tables, and its charts by name."""
+def write_report(version: Version, folder: Path) -> dict[str, Any]:
+    """Returns what the Prefect UI shows of it: the tables of metrics and of differences, and the charts by name."""
     manifest = version.manifest
     comparison = compare_models(version.store, manifest)
     drawn = _draw(version, comparison)
@@ -39,7 +40,8 @@ def render_report(version: Version) -> tuple[str, list[Titled], dict[str, str]]:
     environment = Environment(autoescape=True, undefined=StrictUndefined)
     template = environment.from_string(files(__package__).joinpath("report.jinja").read_text(encoding="utf-8"))
     page = template.render(manifest=manifest, tables=tables, charts=drawn.values(), cell=format_cell)
-    return page, tables[:2], drawn
+    (folder / "report.html").write_text(page, encoding="utf-8")
+    return {"tables": tables[: 2 if comparison["differences"] else 1], "charts": drawn}
 
 
 def _draw(version: Version, comparison: dict[str, Any]) -> dict[str, str]:

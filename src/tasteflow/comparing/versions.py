@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from tasteflow.arrays import Arrays, Floats, Ints, Mask, find_sorted
+from tasteflow.arrays import Arrays, Ints, Mask, find_sorted
+from tasteflow.comparing.overlap import Overlap
 from tasteflow.evaluation import Exam, Sitting, joined, measure
 from tasteflow.histories import Histories, pair_keys
-from tasteflow.metrics import HeldOut, overlap
+from tasteflow.metrics import HeldOut
+from tasteflow.metrics import overlap as list_overlap
 from tasteflow.models.base import mixed
 from tasteflow.ranking import rank
 from tasteflow.serving.catalogue import UNKNOWN
@@ -23,49 +25,37 @@ MapBlocks = Callable[[Callable[[Sitting, slice], Arrays], Sitting, Sequence[slic
 
 _REPAIR_SHARE = 0.2
 """With fewer of the stored ratings changed, the changes are taken for corrections and left out."""
-
-MOST_ROWS_PER_USER = 200
-"""So that one bot can neither hide a fault nor cause a hold."""
-
-
-def row_weights(histories: Histories) -> Floats:
-    return np.repeat(np.minimum(1, MOST_ROWS_PER_USER / np.maximum(histories.lengths, 1)), histories.lengths)
+_MOST_EXPIRED = 0.05
+"""The share of a user's ratings that may have left a sliding window."""
 
 
 class Rematch:
-    """The older version's held-out ratings, less any that the newer one trained on, under its weights."""
+    """The older version's held-out ratings that are fair to both versions, under its weights."""
 
     def __init__(self, store: Store, old: Manifest, new: Manifest) -> None:
         self.old, self.new = Version(store, old, served=False), Version(store, new, served=False)
-        # The extra last place is for users and items that only a test file had.
-        self._users = np.append(self.new.users.exact(self.old.users.texts), UNKNOWN)
-        self._items = np.append(self.new.items.exact(self.old.items.texts), UNKNOWN)
-        self.stored_keys = self._keys_in_new(self.old.rated)
-        """Of the older version's ratings, in the newer one's IDs; negative where it lacks one."""
-
+        self.overlap = overlap = Overlap(self.old, self.new)
         holdout = Histories.stored(store.artifact(old, "split").part("holdout").open().arrays())
-        keys = self._keys_in_new(holdout)
+        keys = overlap.keys_in_new(holdout)
         fair = (keys >= 0) & ~find_sorted(self.new.histories.pairs.keys, keys)[1]
-        changed = self._changed()
-        if np.average(changed, weights=row_weights(self.old.rated)) < _REPAIR_SHARE:
-            fair &= ~np.isin(keys, self.stored_keys[changed])
+        fair &= ~np.isin(keys, overlap.keys[self._unfair()])
         self._held, self._keys = holdout.where(fair), keys[fair]
         self.pairs = len(self._keys)
 
-    def _keys_in_new(self, old: Histories) -> Ints:
-        return pair_keys(self._users[np.minimum(old.rows, len(self._users) - 1)], self._items[old.items])
-
-    def _changed(self) -> Mask:
-        old, new = self.old.manifest, self.new.manifest
-        places, found = find_sorted(self.new.rated.pairs.keys, self.stored_keys)
-        changed = np.zeros(len(found), np.bool_)
-        for column, name in enumerate(["overall", *old.aspects]):
-            if name in (theirs := ["overall", *new.aspects]):
-                now = new.scales[theirs.index(name)].to_user(self.new.rated.ratings[places[found], theirs.index(name)])
-                changed[found] |= (
-                    np.abs(old.scales[column].to_model(now) - self.old.rated.ratings[found, column]) > 1e-3
-                )
-        return changed
+    def _unfair(self) -> Mask:
+        """Which of the older version's ratings would favour one of the two."""
+        overlap, versions = self.overlap, (self.old, self.new)
+        changed = np.zeros(len(overlap.kept), np.bool_)
+        for column in overlap.columns:
+            changed[overlap.kept] |= np.abs(np.subtract(*overlap.kept_ratings(column))) > 1e-3
+        unfair = overlap.expired | (changed & (np.average(changed, weights=overlap.weights) < _REPAIR_SHARE))
+        # The older fit knows these users' earlier tastes better, through no fault of the newer one.
+        users = self.old.rated.rows
+        unfair |= (np.bincount(users, overlap.expired) > _MOST_EXPIRED * np.bincount(users))[users]
+        if any(version.manifest.holds_out_latest for version in versions):
+            # Otherwise the fit that saw more of the period would always win.
+            unfair |= ~(self.old.times > max(map(_last_fitted_time, versions)))
+        return unfair
 
     def exams(self) -> tuple[Exam, Exam]:
         """Lists draw on the items that both know, less every pair in either's data but those being asked."""
@@ -78,8 +68,9 @@ class Rematch:
             self._keys, np.repeat(truth[:, None], len(new.scales), axis=1), len(self.new.users)
         )
 
-        users, items = _inverse(self._users, len(self.new.users)), _inverse(self._items, len(self.new.items))
-        known = np.union1d(self.new.rated.pairs.keys, self.stored_keys[self.stored_keys >= 0])
+        overlap = self.overlap
+        users, items = _inverse(overlap.users, len(self.new.users)), _inverse(overlap.items, len(self.new.items))
+        known = np.union1d(self.new.rated.pairs.keys, overlap.keys[overlap.keys >= 0])
         excluded = np.setdiff1d(known, self._keys, assume_unique=True)
         in_old = pair_keys(users[excluded >> 32], items[excluded & 0xFFFFFFFF])
 
@@ -89,7 +80,7 @@ class Rematch:
             return replace(made, excluded=excluded, allowed=allowed)
 
         return (
-            exam(self.old, held, targets[0], in_old[in_old >= 0], self._items[:-1] != UNKNOWN),
+            exam(self.old, held, targets[0], in_old[in_old >= 0], overlap.items[:-1] != UNKNOWN),
             exam(self.new, HeldOut(ratings, truth, held.relevant), targets[1], excluded, items != UNKNOWN),
         )
 
@@ -114,6 +105,11 @@ class Rematch:
                 for version, exam in zip(versions, exams, strict=True)
             )
         }
+
+
+def _last_fitted_time(version: Version) -> float:
+    places = np.searchsorted(version.rated.pairs.keys, version.histories.pairs.keys)
+    return float(np.nanmax(version.times[places], initial=-np.inf))
 
 
 def _inverse(mapping: Ints, size: int) -> Ints:
@@ -153,5 +149,5 @@ def lists_changed(old: Version, new: Version, users: int = 2_000) -> float | Non
         ).items
         for version, ids in ((old, before[after != UNKNOWN]), (new, after[after != UNKNOWN]))
     ]
-    shared = overlap(lists[1], np.append(new.items.exact(old.items.texts), UNKNOWN)[lists[0]])
+    shared = list_overlap(lists[1], np.append(new.items.exact(old.items.texts), UNKNOWN)[lists[0]])
     return None if shared is None else 1 - shared

@@ -88,6 +88,9 @@ class Model(ABC, Generic[_Settings]):
 
     scores_are_ratings: ClassVar[bool] = False
 
+    arrays_by_user: ClassVar[tuple[str, ...]] = ()
+    """Those with a row for each user in the fit. A forgotten user's rows are taken out of them."""
+
     general_reason: ClassVar[str] = "rated highly by others"
     """Given for a listed item when none of the user's own ratings counts in its favour."""
 

@@ -63,6 +63,8 @@ class Factors(Rater[FactorSettings]):
     which then stands for them all.
     """
 
+    arrays_by_user: ClassVar[tuple[str, ...]] = ("user_states",)
+
     @cached_property
     def n_factors(self) -> int:
         return int(self.arrays["item_factors"].shape[2])

@@ -16,8 +16,10 @@ from tasteflow.readers.rejects import Reject, find_rejects, write_rejects
 from tasteflow.readers.reviews import read_reviews
 from tasteflow.readers.sources import Source
 from tasteflow.store.artifacts import Facts, save_json
+from tasteflow.store.forgotten import Forgotten
 
 UNRATED = "seen but not rated"
+_WITHHELD = "(withheld)"
 
 
 def ingest_into(
@@ -27,6 +29,7 @@ def ingest_into(
     source: Source,
     columns: ColumnConfig,
     trained: Facts | None = None,
+    forgotten: Forgotten | None = None,
 ) -> Facts:
     try:
         table = load_tables(database, source.files, scratch, sheet=columns.sheet)
@@ -34,7 +37,11 @@ def ingest_into(
         source.require_unchanged()  # a file caught half written is no fault of its format
     table.require_rows(database)
     reviews = read_reviews(database, table, columns, trained)
-    rejects = find_rejects(database, table)
+    dropped = _drop_rows_of(database, forgotten) if forgotten else 0
+    rejects, skipped = find_rejects(database, table), table.notes
+    if forgotten:  # a row that cannot be read may be theirs, so none is quoted
+        rejects = [reject._replace(row=_WITHHELD) for reject in rejects]
+        skipped = [note.partition(": ")[0] for note in skipped]
     source.require_unchanged()
     accepted = len(database.sql("FROM cleaned WHERE reason IS NULL"))
     _require_usable(table.label, accepted, rejects, columns.max_rejected)
@@ -56,14 +63,21 @@ def ingest_into(
         "duplicates": accepted - kept,
         "ratings": kept,
         "unrated": sum(reject.reason == UNRATED for reject in rejects),
+        "forgotten": dropped,
         "newest": newest,
         "filled": dict(zip(["overall", *reviews.aspects], filled, strict=True)),
         "columns": roles and roles.to_json(),
         "aspects": reviews.aspects,
         "scales": [asdict(scale) for scale in reviews.scales],
         "missing": reviews.missing,
-        "notes": table.notes + reviews.notes,
+        "notes": skipped + reviews.notes,
     }
+
+
+def _drop_rows_of(database: DuckDBPyConnection, forgotten: Forgotten) -> int:
+    users = database.sql("SELECT DISTINCT user_id FROM cleaned WHERE user_id IS NOT NULL").fetchnumpy()["user_id"]
+    delete = "DELETE FROM cleaned WHERE user_id IN (SELECT unnest($users::VARCHAR[]))"
+    return int(database.execute(delete, {"users": forgotten.among(users)}).fetchall()[0][0])
 
 
 def _require_usable(label: str, accepted: int, rejects: list[Reject], most: float) -> None:

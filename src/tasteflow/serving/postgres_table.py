@@ -1,12 +1,13 @@
 """A PostgreSQL table as the home of the published lists."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from itertools import chain
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from tasteflow.errors import InputError, quoted
+from tasteflow.errors import InputError, TransientError, quoted
 from tasteflow.postgres import identifier, sqlstate, transaction
 
 _REQUIRED = ("user", "rank", "item", "version")
@@ -22,23 +23,25 @@ WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped
 """
 
 
+_Check = Callable[[Iterable[str | None]], None]
+
+
 class _Type(NamedTuple):
     declared: str
     unsized: str
     """A cast to varchar(3) cuts a long text short. After a cast to varchar, the INSERT refuses it."""
 
 
-def replace_rows(
-    url: str, table: str, parts: Iterable[pa.Table], check_versions: Callable[[Iterable[str | None]], None]
-) -> tuple[int, list[str]]:
+def replace_rows(url: str, table: str, parts: Iterable[pa.Table], check_versions: _Check) -> tuple[int, list[str]]:
     """In one transaction, and in the same table, so that its grants, indexes and views stay.
 
     `check_versions` is given the versions of the old rows, and raises to keep them. Returns the number of rows, and
-    the columns that the table lacks. Those are never added: ALTER TABLE blocks readers, even while it waits its turn.
+    the columns that the table lacks and could not be given.
     """
     schema, _, name = table.rpartition(".")
     target, remaining, rows = ".".join(map(identifier, filter(None, (schema, name)))), iter(parts), 0
     first = next(remaining)
+    _add_columns(url, target, first.schema, check_versions)
     # At a stricter level, the rows of whoever held the lock before us would be invisible, and would stay.
     with transaction(url, "ISOLATION LEVEL READ COMMITTED") as cursor:
         types = _column_types(cursor, target) or _create(cursor, target, first.schema)
@@ -48,8 +51,7 @@ def replace_rows(
                 "`tasteflow publish --replace` will fill it. Set another `table` in [publish]."
             )
         cursor.execute(f"LOCK TABLE {target} IN SHARE ROW EXCLUSIVE MODE")  # readers go on, and see the old rows
-        cursor.execute(f"SELECT DISTINCT version::text FROM {target}")
-        check_versions(cursor.fetch_arrow_table()[0].to_pylist())
+        check_versions(_versions(cursor, target))
         cursor.execute(f"DELETE FROM {target}")
         present = [column for column in first.column_names if column in types]
         for part in filter(len, chain([first], remaining)):
@@ -70,8 +72,31 @@ def _column_types(cursor: Any, target: str) -> dict[str, _Type]:
     return {name: _Type(*spellings) for name, *spellings in cursor.fetchall()}
 
 
+def _add_columns(url: str, target: str, schema: pa.Schema, check_versions: _Check) -> None:
+    """Only if the table is free at once: ALTER TABLE blocks readers while it waits, and until it commits.
+
+    The role may not be allowed to. Any other trouble is left for the publishing itself to meet.
+    """
+    with suppress(InputError, TransientError), transaction(url, "READ WRITE") as cursor:
+        types = _column_types(cursor, target)
+        missing = [f"ADD COLUMN {_definition(field)}" for field in schema if field.name not in types]
+        if missing and types.keys() >= set(_REQUIRED):
+            check_versions(_versions(cursor, target))
+            cursor.execute("SET LOCAL lock_timeout = '20ms'")
+            cursor.execute(f"ALTER TABLE {target} {', '.join(missing)}")
+
+
+def _versions(cursor: Any, target: str) -> list[str | None]:
+    cursor.execute(f"SELECT DISTINCT version::text FROM {target}")
+    return list(cursor.fetch_arrow_table()[0].to_pylist())
+
+
+def _definition(field: pa.Field) -> str:
+    return f"{identifier(field.name)} {_TYPES[str(field.type)]}"
+
+
 def _create(cursor: Any, target: str, schema: pa.Schema) -> dict[str, _Type]:
-    columns = ", ".join(f"{identifier(field.name)} {_TYPES[str(field.type)]}" for field in schema)
+    columns = ", ".join(map(_definition, schema))
     cursor.execute(f'CREATE TABLE {target} ({columns}, PRIMARY KEY ("user", rank))')
     return _column_types(cursor, target)
 

@@ -12,6 +12,7 @@ from tasteflow.passwords import is_postgres
 from tasteflow.serving.export import Export, ExportRequest, known_inputs
 from tasteflow.serving.filters import Filters
 from tasteflow.serving.version import Version
+from tasteflow.store.forgotten import last_forgetting
 from tasteflow.store.inputs import require_not_input
 from tasteflow.store.versions import Store
 
@@ -39,9 +40,10 @@ def reconcile(config: Config, replace: bool = False, announce: Announce = silent
     if not is_postgres(destination) and (replace or config.data.source is None):
         require_not_input(Path(destination), known_inputs(store, config))
     while True:
+        forgetting = last_forgetting(store)
         published = retrying(lambda: _publish(store, config, destination, replace), config.retries, announce)
-        # Whoever moved the pointer meanwhile may have given up waiting for the lock.
-        if published["version"] == store.current():
+        # Whoever moved the pointer, or forgot a user, meanwhile may have given up waiting for the lock.
+        if (published["version"], forgetting) == (store.current(), last_forgetting(store)):
             return published
 
 

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from tasteflow.arrays import Ints
+from tasteflow.arrays import Floats, Ints
 from tasteflow.errors import InputError, quoted, unknown
 from tasteflow.histories import Histories
 from tasteflow.models.base import Model, Rater, Scorer
 from tasteflow.ranking import by_popularity
 from tasteflow.serving.catalogue import Ids, Items
 from tasteflow.store.artifacts import DamagedArtifact
+from tasteflow.store.forgotten import last_forgetting
 from tasteflow.store.manifest import Manifest
 from tasteflow.store.versions import Store
 from tasteflow.weights import Blend, Target, Weights
@@ -42,20 +43,24 @@ class Version:
         self.users = Ids("user", self._rows)
         self._catalogue = store.artifact(manifest, "catalogue").part("content").open()
         self.items = Items(self._rows, self._catalogue)
+        self.last_forgetting: int | None = None
+        """As it was before the manifest was read."""
         self._trained_target = manifest.target
         self._models: dict[str, Model[Any]] = {}
         self._scorers: dict[Choice, Scorer] = {}
 
     @classmethod
     def open(cls, store: Store, version: str | None = None) -> "Version":
-        manifest = store.manifest(version)
+        forgetting, manifest = last_forgetting(store), store.manifest(version)
         try:
-            return cls(store, manifest)
+            opened = cls(store, manifest)
         except DamagedArtifact:
             # Between reading the manifest and mapping its files, a run may have moved on and tidied up.
             if (latest := store.manifest(version)) == manifest:
                 raise
-            return cls(store, latest)
+            opened = cls(store, latest)
+        opened.last_forgetting = forgetting
+        return opened
 
     @cached_property
     def histories(self) -> Histories:
@@ -66,6 +71,11 @@ class Version:
     def rated(self) -> Histories:
         """Everything that users rated, which is more if some pairs were also in a test file."""
         return Histories.stored(self._rows.arrays("all"))
+
+    @cached_property
+    def times(self) -> Floats:
+        """Of each rating in `rated`, in seconds since 1970; NaN for none."""
+        return self._rows.array("times")
 
     @cached_property
     def excluded(self) -> Histories:

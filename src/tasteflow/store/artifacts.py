@@ -131,13 +131,13 @@ def find(path: Path) -> Artifact | None:
     return artifact
 
 
-def create(path: Path, scratch: Path, build: Callable[[Path], Facts]) -> Artifact:
-    """Build in a folder under `scratch`, then move it into place whole."""
+def create(path: Path, scratch: Path, build: Callable[[Path], Facts], seconds: float | None = None) -> Artifact:
+    """Build in a folder under `scratch`, then move it into place whole. A copy keeps its original's `seconds`."""
     with scratch_folder(scratch) as work:
         draft, started = work / "draft", time.perf_counter()
         draft.mkdir()
         save_json(draft / _FACTS, build(draft))
-        _seal(draft, time.perf_counter() - started)
+        _seal(draft, seconds or time.perf_counter() - started)
         if path.exists() and not find(path):
             path.rename(work / "damaged")
         try:

@@ -30,6 +30,11 @@ class History:
         return next((event.version for event in reversed(self.events) if event.action != "hold"), None)
 
     @property
+    def on_hold(self) -> bool:
+        """After a rollback, no run makes any version current until a person has promoted one."""
+        return bool(self.moves) and self.moves[-1].action == "rollback"
+
+    @property
     def rolled_back(self) -> set[str]:
         """No run makes these current again. A person can."""
         versions, before = set(), ""

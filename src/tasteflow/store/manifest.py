@@ -38,6 +38,14 @@ class Manifest:
     """All the models, best first at making lists."""
 
     @property
+    def columns(self) -> list[str]:
+        return ["overall", *self.aspects]
+
+    @property
+    def holds_out_latest(self) -> bool:
+        return self.config["split"]["by"] == "time" and not self.data["test"]
+
+    @property
     def target(self) -> Target:
         return Target.of(self.weights, self.blend, self.aspects)
 

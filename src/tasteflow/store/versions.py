@@ -1,9 +1,10 @@
 """The store's layout, its versions and the pointer to the current one."""
 
 import json
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
@@ -30,6 +31,8 @@ class Store:
         self.artifacts = self.root / "artifacts"
         self.scratch = self.root / "scratch"
         self.prefect_home = self.root / "prefect"
+        self.freshness_file = self.root / "freshness.json"
+        self.forgotten_file = self.root / "forgotten.json"
         self._versions = self.root / "versions"
         self._pointer = self.root / "current.json"
 
@@ -42,6 +45,10 @@ class Store:
                 folder.mkdir(0o770, exist_ok=True)
         except (NotADirectoryError, FileExistsError, PermissionError) as error:
             raise InputError(f"Cannot make a store at {self.root}: {error.strerror}.") from None
+
+    def require(self) -> None:
+        if not self._versions.is_dir():
+            raise InputError(f"There is no store at {self.root}. Name it with --store, or run `tasteflow train` first.")
 
     def locked(self, name: str = "pointer", shared: bool = False, wait: bool = True) -> AbstractContextManager[bool]:
         return lock(self.root / f"{name}.lock", shared, wait)
@@ -60,7 +67,19 @@ class Store:
 
     def record(self, action: Action, version: str, reason: str) -> None:
         """One write both records the decision and moves the pointer. The caller holds the lock."""
-        history = History((*self.history().events, Event(now(), action, version, reason)))
+        self._save_history([*self.history().events, Event(now(), action, version, reason)])
+
+    def redact_reasons(self, secret: re.Pattern[str]) -> None:
+        """In those that people typed. The caller holds the lock."""
+        self._save_history(
+            replace(event, reason=secret.sub("[forgotten]", event.reason))
+            if event.action in ("promote", "rollback")
+            else event
+            for event in self.history().events
+        )
+
+    def _save_history(self, events: Iterable[Event]) -> None:
+        history = History(tuple(events))
         write_json(self._pointer, {"format": FORMAT, "version": history.current, **asdict(history)})
 
     def version_ids(self) -> list[str]:

@@ -1,0 +1,64 @@
+"""Forgetting users. This is no Prefect flow, as Prefect would record their IDs."""
+
+from collections.abc import Collection
+from typing import Any
+
+from tasteflow.tasks.erase import erase, users_of
+
+from tasteflow import progress
+from tasteflow.errors import InputError
+from tasteflow.store.artifacts import DamagedArtifact
+from tasteflow.store.forgotten import Forgotten
+from tasteflow.store.retention import remove_unused
+from tasteflow.store.versions import DamagedFile, Store
+from tasteflow.text import mention_of
+
+
+def forget(store: Store, users: Collection[str]) -> dict[str, Any]:
+    """Takes them out of every version, and keeps them out of later ones. If it is cut short, do it again."""
+    if (current := store.intact(store.current())) and set(users) >= set(users_of(store, current)):
+        raise InputError(f"That would leave no user at all. Delete {store.root} instead.")
+    with store.locked():
+        Forgotten.read(store).adding(users).save(store)
+    with progress.step("waiting for running flows"), store.locked("running"):
+        found, damaged = _erase_versions(store, users)
+        with store.locked():
+            store.redact_reasons(mention_of(users))
+            Forgotten.read(store).save(store)  # again, which tells open Recommenders to look afresh
+        remove_unused(store)
+    return {"unknown": sorted(set(users) - found), "removed_versions": damaged}
+
+
+def lift(store: Store, users: Collection[str]) -> None:
+    """The next run reads their rows from the source again."""
+    with store.locked():
+        forgotten = Forgotten.read(store)
+        for user in sorted(set(users).difference(forgotten.among(users))):
+            raise InputError(f"{user!r} is not among the forgotten users.")
+        forgotten.without(users).save(store)
+
+
+def _erase_versions(store: Store, users: Collection[str]) -> tuple[set[str], list[str]]:
+    """Returns the users who were in any; and the versions that were removed, being damaged or theirs alone."""
+    found, removed = set[str](), []
+    for version in store.version_ids():
+        with progress.step(f"erasing from {version}"):
+            try:
+                manifest = store.manifest(version)
+                theirs = users_of(store, manifest)
+                found.update(set(users).intersection(theirs))
+                erased = None if set(users).issuperset(theirs) else erase(store, manifest, users)
+            except (DamagedArtifact, DamagedFile):
+                if version == store.current():
+                    raise InputError(
+                        f"The current version, {version}, is damaged and cannot be rewritten. "
+                        "Make another one current, and forget them again."
+                    ) from None
+                erased = None
+        with store.locked():
+            if erased:
+                store.save(erased)
+            else:
+                store.remove(version)
+                removed.append(version)
+    return found, removed

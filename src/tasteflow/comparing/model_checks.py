@@ -1,0 +1,71 @@
+"""The gate's checks that put ratings to the models."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tasteflow.comparing.data_checks import Finding
+from tasteflow.comparing.overlap import MOST_ROWS_PER_USER, row_weights
+from tasteflow.comparing.versions import MapBlocks, Rematch
+from tasteflow.histories import Pairs
+from tasteflow.models.base import mixed
+from tasteflow.serving.catalogue import UNKNOWN
+from tasteflow.serving.version import Version
+from tasteflow.significance import LEAST_USERS, Difference, difference
+
+LEAST_PAIRS = 100
+_LEAST_ADDED_ROWS = 1_000
+_TITLES = {"rmse": "RMSE", "ndcg": "nDCG"}
+
+
+def unlikely_additions(before: Version, rematch: Rematch, factor: float) -> Iterator[Finding]:
+    """New rows are not in the old holdout, so they are put to the model that `before` serves."""
+    after = rematch.new
+    old, new = before.manifest, after.manifest
+    rater = old.champions["rater"]
+    usual = rater and old.metrics[rater]["rmse"]
+    added = after.rated.where(rematch.overlap.added)
+    weights = row_weights(added)
+    if not rater or not usual or weights.sum() < _LEAST_ADDED_ROWS or (old.weights and old.aspects != new.aspects):
+        return
+    items = before.items.exact(after.items.texts)[added.items]
+    pairs = Pairs(added.starts, np.where(items == UNKNOWN, len(before.items), items))
+    predicted = before.rater(rater).predict(before.histories.take(before.users.exact(after.users.texts)), pairs)
+    given = mixed(added.ratings, old.target) if old.weights else added.ratings[:, 0]
+    errors = old.scales[0].report(mixed(predicted, old.target)) - new.scales[0].report(given)
+    rmse = np.sqrt(np.average(errors**2, weights=weights))
+    if rmse > factor * usual:
+        yield Finding(
+            f"the current {rater} has an RMSE of {rmse:.3f} on the {len(errors):,} added ratings, "
+            f"against {usual:.3f} usually",
+            "the export's newest rows",
+        )
+
+
+def model_changes(rematch: Rematch, map_blocks: MapBlocks | None) -> list[tuple[str, Difference]]:
+    """How each model in both versions changed, wherever there is enough to judge by.
+
+    A rater's lists count only if it is the champion ranker. Otherwise they are much the same few obscure
+    items for everyone, whose nDCG swings widely, and for all users at once, from night to night.
+    """
+    if rematch.pairs < LEAST_PAIRS:
+        return []
+    old = rematch.old.manifest
+    listers = [name for name, entry in old.models.items() if not entry.rates or name == old.champions["ranker"]]
+    return [
+        (name, change)
+        for name, (before, after) in rematch.results(map_blocks, listers).items()
+        for metric in _TITLES
+        if (change := difference(metric, after, before, MOST_ROWS_PER_USER)) and change.users >= LEAST_USERS
+    ]
+
+
+def losses(changes: list[tuple[str, Difference]], rival: str, margins: dict[str, float]) -> Iterator[Finding]:
+    """A loss must be significant and beyond its margin: either alone holds ordinary growth, or lets decay through."""
+    for name, change in changes:
+        if change.verdict == "worse" and change.loss > margins[change.metric]:
+            yield Finding(
+                f"the {_TITLES[change.metric]} of {name} is {change.loss:.1%} worse than in {rival} "
+                f"({change.value:.4f} against {change.against:.4f})",
+                "what has changed in the settings or the data",
+            )
