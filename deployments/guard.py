@@ -18,9 +18,8 @@ def is_loopback(host: str) -> bool:
 class SameOriginOnly:
     """ASGI middleware. CORS is not enough: it hides answers, but lets simple requests and WebSockets through."""
 
-    def __init__(self, app: Callable[..., Awaitable[None]], any_host: bool) -> None:
-        """Without `any_host`, a name that was pointed at loopback to pose as our origin is refused too."""
-        self._app, self._any_host = app, any_host
+    def __init__(self, app: Callable[..., Awaitable[None]]) -> None:
+        self._app = app
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         if scope["type"] == "lifespan" or self._allows(dict(scope["headers"])):
@@ -40,8 +39,6 @@ class SameOriginOnly:
     def _allows(self, headers: dict[bytes, bytes]) -> bool:
         host, origin = headers.get(b"host", b"").decode("latin-1"), headers.get(b"origin")
         try:
-            if origin is not None and urlsplit(origin.decode("latin-1")).netloc != host:
-                return False
-            return self._any_host or is_loopback(urlsplit(f"//{host}").hostname or "")
+            return origin is None or urlsplit(origin.decode("latin-1")).netloc == host
         except ValueError:
             return False

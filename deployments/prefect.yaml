@@ -12,18 +12,18 @@ definitions:
 
 deployments:
   - name: tasteflow
-    entrypoint: tasteflow.flows.retrain.retrain
+    entrypoint: tasteflow.deployments.entrypoints.retrain
     work_pool: *pool
     concurrency_limit: 1
     schedules:
       - cron: "0 3 * * *"
         timezone: UTC
   - name: tasteflow
-    entrypoint: tasteflow.flows.recommend.recommend
+    entrypoint: tasteflow.deployments.entrypoints.recommend
     work_pool: *pool
   - name: tasteflow
-    entrypoint: tasteflow.flows.compare.compare
+    entrypoint: tasteflow.deployments.entrypoints.compare
     work_pool: *pool
   - name: tasteflow
-    entrypoint: tasteflow.flows.rollback.rollback
+    entrypoint: tasteflow.deployments.entrypoints.rollback
     work_pool: *pool

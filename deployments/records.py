@@ -1,44 +1,52 @@
 """Getting a run's events and logs to its server. Prefect sends them in the background, for the whole process."""
 
+import logging
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 from uuid import UUID
+
+from tasteflow.deployments.watchdog import server_answers
 
 from tasteflow import progress
 
 _TIMEOUT = 30
 
 
-def flush_events() -> None:
-    """Send what this process still holds for the server, and close its connections.
+def flush_events() -> bool:
+    """Send what this process still holds for the server, and close its connections. Returns whether all was sent.
 
     Left open, they would carry all later events too, whichever server their run is on.
     """
-    from prefect import get_client
     from prefect.events.worker import EventsWorker
 
-    senders = list(EventsWorker._instances.values())  # type: ignore[misc]  # those of logs too
+    senders = [sender._task for sender in list(EventsWorker._instances.values())]  # type: ignore[misc]  # of logs too
     deadline = time.monotonic() + _TIMEOUT
     with ThreadPoolExecutor(1) as thread:  # under an event loop, such as a notebook's, this would not wait
         draining: Any = thread.submit(EventsWorker.drain_all, timeout=1).result()
-    if not draining.not_done:
-        return
-    with get_client(sync_client=True) as client:
-        while time.monotonic() < deadline and not client.api_healthcheck():
-            if not wait(draining.not_done, 1).not_done:
-                return
-    # Prefect would try each event for up to a minute, and keep the process from ending for hours.
-    for sender in senders:
-        sender._queue.queue.clear()
-        sender._queue.put(None)
+    while wait(draining.not_done, 0).not_done:
+        if time.monotonic() > deadline or not server_answers():
+            _abandon(senders, draining.not_done)
+            return False
+        wait(draining.not_done, 1)
+    return True
+
+
+def _abandon(senders: list[Any], draining: Any) -> None:
+    """Prefect would try each event for up to a minute, and keep the process from ending for hours."""
+    complaints = logging.getLogger("prefect._internal")
+    level = complaints.level
+    complaints.setLevel(logging.CRITICAL)
+    for sender in filter(None, senders):
+        sender.get_loop().call_soon_threadsafe(sender.cancel)
+    wait(draining, 5)
+    complaints.setLevel(level)
 
 
 def wait_for_records(tasks_by_run: dict[str, int]) -> None:
     """Task runs reach the database as events, some time after they end. A server stopped early loses them."""
     from prefect import get_client
 
-    flush_events()
     deadline = time.monotonic() + _TIMEOUT
     with get_client(sync_client=True) as client:
         for run, count in tasks_by_run.items():

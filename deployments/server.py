@@ -2,7 +2,6 @@
 
 import gc
 import os
-import secrets
 import signal
 import socket
 import subprocess
@@ -15,20 +14,22 @@ from importlib.metadata import version
 from multiprocessing.connection import wait
 from pathlib import Path
 
-from tasteflow.deployments.guard import SameOriginOnly, is_loopback
+from tasteflow.deployments.busy import RetryWhenBusy
+from tasteflow.deployments.guard import SameOriginOnly
+from tasteflow.deployments.home import PASSWORD_VARIABLE, make_private, new_password, stored_password
+from tasteflow.deployments.proxy import bypass_proxy
 
 from tasteflow.errors import InputError
 
 LOOPBACK = "127.0.0.1"
-_PASSWORD = "PREFECT_SERVER_API_AUTH_STRING"
 
 _SETTINGS = {
     # Relative to the server's working folder, so that no character in the store's path can break the URL.
     "PREFECT_SERVER_DATABASE_CONNECTION_URL": "sqlite+aiosqlite:///prefect.db",
     "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": "",
-    "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
     "PREFECT_SERVER_UI_API_URL": "/api",
     "PREFECT_SERVER_UI_STATIC_DIRECTORY": "ui",
+    "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "1",  # erasure waits for this
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_READ_BATCH_SIZE": "100",
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "100",
     # Prefect rounds this down to whole seconds, and at 0 the server spins on a whole core.
@@ -40,13 +41,13 @@ _SETTINGS = {
 class Server:
     process: subprocess.Popen[bytes]
     api_url: str
-    auth: str | None
+    auth: str
     log: Path
 
     @property
     def settings(self) -> dict[str, str]:
         """For a client."""
-        return {"PREFECT_API_URL": self.api_url} | ({"PREFECT_API_AUTH_STRING": self.auth} if self.auth else {})
+        return {"PREFECT_API_URL": self.api_url, "PREFECT_API_AUTH_STRING": self.auth}
 
     @contextmanager
     def watched(self) -> Iterator[None]:
@@ -83,21 +84,23 @@ def start_server(home: Path, ui_at: tuple[str, int] | None = None) -> Iterator[S
 
     With `ui_at`, it has a UI and a scheduler. Without, it serves one process, which alone knows its password.
     """
-    home.mkdir(exist_ok=True)
-    auth = os.environ.get(_PASSWORD) or None if ui_at else f"tasteflow:{secrets.token_urlsafe(24)}"
+    make_private(home)
+    auth = os.environ.get(PASSWORD_VARIABLE) or stored_password(home) if ui_at else new_password()
     host, port = ui_at or (LOOPBACK, 0)
-    if not auth and not is_loopback(host):
-        raise InputError(f"Anyone who can reach {host} could run code here. Set {_PASSWORD} to USER:PASSWORD first.")
-    ignored = ("PREFECT_API_", "PREFECT_PROFILE", _PASSWORD)
+    ignored = ("PREFECT_API_", "PREFECT_PROFILE")
     environment = {name: value for name, value in os.environ.items() if not name.startswith(ignored)}
-    environment |= _SETTINGS | {"PREFECT_HOME": str(home)} | ({_PASSWORD: auth} if auth else {})
-    environment |= {"PREFECT_SERVER_UI_ENABLED": str(bool(ui_at))}
+    environment |= _SETTINGS | {"PREFECT_HOME": str(home), PASSWORD_VARIABLE: auth}
+    # An automation's notifications are blocks.
+    environment |= dict.fromkeys(
+        ("PREFECT_SERVER_UI_ENABLED", "PREFECT_SERVER_REGISTER_BLOCKS_ON_START"), str(bool(ui_at))
+    )
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, OverflowError) as error:
         raise InputError(f"Cannot listen on {host}, port {port}: {error}. Choose with --host and --port.") from None
     log = home / "server.log"
-    with listener, log.open("wb") as errors:
+    log.write_bytes(b"")
+    with listener, log.open("ab") as errors:  # appending, so that it can be emptied while the server runs
         process = subprocess.Popen(
             [sys.executable, "-m", __name__, str(listener.fileno())],
             cwd=home,
@@ -110,11 +113,12 @@ def start_server(home: Path, ui_at: tuple[str, int] | None = None) -> Iterator[S
         )
         reachable = {"0.0.0.0": LOOPBACK, "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
         url = f"http://{reachable}:{listener.getsockname()[1]}/api"
+    bypass_proxy(url)
     try:
         yield Server(process, url, auth, log)
     finally:
         try:
-            process.communicate(timeout=20)
+            process.communicate(timeout=10)
         except subprocess.TimeoutExpired:
             process.kill()
             process.communicate()
@@ -140,7 +144,7 @@ def _serve(listener: socket.socket) -> None:
                 print("ready", flush=True)
 
     whole = os.environ["PREFECT_SERVER_UI_ENABLED"] == "True"
-    app = SameOriginOnly(create_app(ephemeral=not whole, final=True), any_host=_PASSWORD in os.environ)
+    app = SameOriginOnly(RetryWhenBusy(create_app(ephemeral=not whole, final=True)))
     server = Announcing(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=3, interface="asgi3"))
 
     def stop_with_parent() -> None:

@@ -1,75 +1,126 @@
 """Connects a flow run to a Prefect server: the user's own, that of `tasteflow up`, or one embedded for the run."""
 
 import json
-import logging
+import os
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from urllib.parse import urlsplit
 
+from tasteflow.deployments.client import plain_errors, prefect_settings, quiet_console, supervised_client
+from tasteflow.deployments.database import prune
+from tasteflow.deployments.guard import is_loopback
+from tasteflow.deployments.home import PASSWORD_VARIABLE, is_ours, make_private, require_ours, stored_password
+from tasteflow.deployments.proxy import bypass_proxy, socks_proxies_hidden
 from tasteflow.deployments.records import flush_events, wait_for_records
 from tasteflow.deployments.server import start_server
+from tasteflow.deployments.watchdog import ServerLost
 
 from tasteflow import progress, telemetry
 from tasteflow.errors import InputError
 from tasteflow.store.files import replacing
 from tasteflow.store.versions import Store
 
+_URL, _AUTH = "PREFECT_API_URL", "PREFECT_API_AUTH_STRING"
+
 
 @contextmanager
 def prefect_session(store: Store, may_embed: bool = True, meanwhile: Iterable[None] = ()) -> Iterator[None]:
     """`meanwhile` is work to take steps of while an embedded server starts."""
+    home = store.prefect_home
     with ExitStack() as stack:
-        stack.enter_context(_quiet_console())
-        stack.enter_context(_lost_server_named())
-        if not _connect_to_users_server(stack):
+        for context in (socks_proxies_hidden(), quiet_console(), plain_errors()):
+            stack.enter_context(context)
+        address = None
+        if not _connect_to_users_server(stack, store):
             with progress.step("starting Prefect"):
-                address = _wait_for_turn(stack, store, may_embed)
-                if address is None:
-                    stack.enter_context(_embedded(store, meanwhile))
+                if may_embed and not is_ours(home):  # another member of a group that shares the store
+                    home = Path(stack.enter_context(TemporaryDirectory()))
                 else:
-                    stack.enter_context(_settings(address))
+                    address = _wait_for_turn(stack, store, may_embed)
+                if address is None:
+                    stack.enter_context(_embedded(home, meanwhile))
+                else:
+                    bypass_proxy(address[_URL])
+                    stack.enter_context(prefect_settings(address))
                     stack.callback(flush_events)
+        stack.enter_context(supervised_client(home, report_dead=address is None))  # `up` reports them itself
         yield
 
 
 @contextmanager
-def hosted_session(store: Store, host: str, port: int) -> Iterator[str]:
-    """For `tasteflow up`. Yields the UI's address. Other commands on this store use the server while it lasts."""
-    from prefect.settings import get_current_settings
+def hosted_session(store: Store, host: str, port: int) -> Iterator[tuple[str, bool]]:
+    """For `tasteflow up`. Yields the UI's address, and whether the server is one that this started.
 
+    Other commands on this store use that server while it lasts.
+    """
     with ExitStack() as stack:
+        make_private(store.prefect_home)
         if not stack.enter_context(store.locked("up", wait=False)):
             raise InputError(f"`tasteflow up` is already running for {store.root}.")
-        if _connect_to_users_server(stack):
-            yield str(get_current_settings().ui_url)
+        for context in (socks_proxies_hidden(), plain_errors()):
+            stack.enter_context(context)
+        if _connect_to_users_server(stack, store):
+            from prefect.settings import get_current_settings
+
+            stack.callback(flush_events)
+            yield str(get_current_settings().ui_url), False
             return
         stack.enter_context(store.locked("server"))
+        _address_file(store).unlink(missing_ok=True)  # left by a server that was killed
         server = stack.enter_context(start_server(store.prefect_home, (host, port)))
-        import tasteflow.flows.retrain  # noqa: F401  (loaded while the server starts)
+        import tasteflow.deployments.supervisor  # noqa: F401  (loaded while the server starts)
 
         server.wait_until_ready()
-        stack.enter_context(_settings(server.settings))
+        stack.enter_context(prefect_settings(server.settings))
         with replacing(_address_file(store)) as draft:
-            draft.touch(0o600)  # it may hold the password
+            draft.touch(0o600)  # it holds the password
             draft.write_text(json.dumps(server.settings))
         stack.callback(flush_events)
         stack.callback(_address_file(store).unlink, missing_ok=True)
         stack.enter_context(server.watched())
-        yield server.api_url.removesuffix("/api")
+        yield server.api_url.removesuffix("/api"), True
+
+
+def server_password(store: Store) -> str:
+    """That of `up`'s server as it runs now, or else the one that it will start with."""
+    if not store.root.is_dir():
+        raise InputError(f"There is no store at {store.root}. Run this where `tasteflow up` runs, or give --store.")
+    require_ours(store.prefect_home)
+    return _address_of_up(store).get(_AUTH) or os.environ.get(PASSWORD_VARIABLE) or stored_password(store.prefect_home)
 
 
 def _address_file(store: Store) -> Path:
     return store.prefect_home / "address.json"
 
 
-def _connect_to_users_server(stack: ExitStack) -> bool:
+def _address_of_up(store: Store) -> dict[str, str]:
+    """The settings that reach `up`'s server, if it is running."""
+    if is_ours(store.prefect_home) and _address_file(store).exists():
+        with store.locked("server", wait=False) as no_server, suppress(FileNotFoundError):
+            if not no_server:
+                return dict(json.loads(_address_file(store).read_text()))
+    return {}
+
+
+def _connect_to_users_server(stack: ExitStack, store: Store) -> bool:
     from prefect.settings import get_current_settings
 
-    stack.enter_context(_settings(telemetry.PREFECT_SILENCE))
-    if get_current_settings().api.url:
-        _require_reachable()
-    return bool(get_current_settings().api.url)
+    stack.enter_context(prefect_settings(telemetry.PREFECT_SILENCE))
+    url = get_current_settings().api.url
+    if not url:
+        return False
+    address = _address_of_up(store)
+    if url.rstrip("/").replace("//localhost:", "//127.0.0.1:") == address.get(_URL):
+        bypass_proxy(address[_URL])
+        stack.enter_context(prefect_settings(address))
+    elif (host := urlsplit(url).hostname or "") == "0.0.0.0" or is_loopback(host):
+        bypass_proxy(url)
+    _require_reachable()
+    stack.enter_context(_events_dropped_if_lost())
+    return True
 
 
 def _wait_for_turn(stack: ExitStack, store: Store, may_embed: bool) -> dict[str, str] | None:
@@ -77,6 +128,7 @@ def _wait_for_turn(stack: ExitStack, store: Store, may_embed: bool) -> dict[str,
 
     Two servers must not share a SQLite file, so embedded runs on one store take turns.
     """
+    require_ours(store.prefect_home)
     while store.root.is_dir():
         with ExitStack() as attempt:
             if attempt.enter_context(store.locked("server", wait=False)):
@@ -92,8 +144,12 @@ def _wait_for_turn(stack: ExitStack, store: Store, may_embed: bool) -> dict[str,
 
 
 @contextmanager
-def _embedded(store: Store, meanwhile: Iterable[None]) -> Iterator[None]:
-    with start_server(store.prefect_home) as server, _settings(server.settings):
+def _embedded(home: Path, meanwhile: Iterable[None]) -> Iterator[None]:
+    with start_server(home) as server, prefect_settings(server.settings):
+        try:
+            prune(home)  # while the server starts
+        except OSError as error:
+            progress.note(str(error))
         from tasteflow.tasks.stage import TASKS_STARTED
 
         server.wait_until_ready(meanwhile)
@@ -101,19 +157,18 @@ def _embedded(store: Store, meanwhile: Iterable[None]) -> Iterator[None]:
         try:
             yield
         finally:
-            wait_for_records({run: count for run, count in TASKS_STARTED.items() if run not in earlier})
+            if flush_events() and server.process.poll() is None:
+                wait_for_records({run: count for run, count in TASKS_STARTED.items() if run not in earlier})
 
 
 @contextmanager
-def _settings(values: dict[str, str]) -> Iterator[None]:
-    """For this context alone. The user's profile is left as it is."""
-    from prefect import settings
-
-    wanted = {getattr(settings, name): value for name, value in values.items()}
-    # Changing any takes a tenth of a second.
-    changed = {setting: value for setting, value in wanted.items() if (setting.value(), value) != (False, "false")}
-    with settings.temporary_settings(changed) if changed else nullcontext():
+def _events_dropped_if_lost() -> Iterator[None]:
+    """Otherwise they are left to Prefect: the program may have flows of its own under way on this server."""
+    try:
         yield
+    except ServerLost:
+        flush_events()
+        raise
 
 
 def _require_reachable() -> None:
@@ -126,38 +181,3 @@ def _require_reachable() -> None:
                 f"Cannot reach the Prefect server at {where} ({type(error).__name__}). "
                 "Start it, or unset PREFECT_API_URL to run on an embedded one."
             )
-
-
-@contextmanager
-def _lost_server_named() -> Iterator[None]:
-    from httpx import TransportError
-
-    try:
-        yield
-    except TransportError as error:
-        raise ConnectionError(
-            f"Lost the Prefect server ({type(error).__name__}). Run this again: finished stages are kept."
-        ) from error
-
-
-@contextmanager
-def _quiet_console() -> Iterator[None]:
-    """Prefect's logs still reach its server. Errors reach the caller as exceptions."""
-    from prefect.logging.configuration import ensure_logging_setup
-    from prefect.logging.handlers import PrefectConsoleHandler
-
-    ensure_logging_setup()
-    loggers = [logging.getLogger(name) for name in (None, "prefect", "prefect.flow_runs", "prefect.task_runs")]
-    levels = {
-        handler: handler.level
-        for logger in loggers
-        for handler in logger.handlers
-        if isinstance(handler, PrefectConsoleHandler)
-    }
-    for handler in levels:
-        handler.setLevel(logging.CRITICAL)
-    try:
-        yield
-    finally:
-        for handler, level in levels.items():
-            handler.setLevel(level)

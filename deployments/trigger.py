@@ -5,19 +5,25 @@ import json
 import time
 from collections.abc import Mapping
 from typing import Any
+from uuid import uuid4
 
+from tasteflow.deployments.parameters import FLOWS, TAKE_CONFIG, store_of, with_runners_secrets
 from tasteflow.deployments.session import prefect_session
 
 from tasteflow import progress
 from tasteflow.config import Config
 from tasteflow.errors import InputError, unknown
+from tasteflow.settings import load_config
 from tasteflow.store.versions import Store
 
-FLOWS = ("retrain", "recommend", "compare", "rollback")
 
+def trigger(
+    config: Config, flow: str, parameters: Mapping[str, Any], from_file: bool, wait: bool = True
+) -> dict[str, Any]:
+    """Returns the run's state, and the tables that it shows in the UI.
 
-def trigger(config: Config, flow: str, parameters: Mapping[str, Any], wait: bool = True) -> dict[str, Any]:
-    """Returns the run's state, and the tables that it shows in the UI."""
+    Settings `from_file` take the place of the deployment's. Any others are changes to the deployment's.
+    """
     if flow not in FLOWS:
         raise unknown("flow", flow, FLOWS)
     with prefect_session(Store(config.store), may_embed=False):
@@ -33,7 +39,10 @@ def trigger(config: Config, flow: str, parameters: Mapping[str, Any], wait: bool
             except ObjectNotFound:
                 raise InputError(f"The server has no deployment {name}. Start `tasteflow up`.") from None
             run = client.create_flow_run_from_deployment(
-                deployment.id, parameters=_checked(parameters, deployment.parameter_openapi_schema or {})
+                deployment.id,
+                parameters=_checked(parameters, deployment.parameter_openapi_schema or {})
+                | _settings(config, from_file, flow, deployment.parameters),
+                idempotency_key=uuid4().hex,  # a request that is repeated must not roll back twice
             )
             progress.note(f"Started {name} as {run.name}.")
             with progress.step(f"waiting for {run.name}"):
@@ -51,6 +60,35 @@ def trigger(config: Config, flow: str, parameters: Mapping[str, Any], wait: bool
             for table in tables
         ],
     }
+
+
+def _settings(config: Config, from_file: bool, flow: str, deployed: Mapping[str, Any]) -> dict[str, Any]:
+    """The parameters that make the run use the caller's settings."""
+    store, served = Store(config.store), store_of(deployed)
+    names_store = from_file or "store" in config.model_fields_set
+    if served and names_store and Store(served).root.resolve() != store.root.resolve():
+        raise InputError(
+            f"This deployment serves the store {served}, and these settings name {store.root}. "
+            "Start `tasteflow up` on that one, with a schedule.name of its own."
+        )
+    if flow not in TAKE_CONFIG:
+        return {"store": str(store.root)} if names_store and not served else {}
+    changes = config.model_dump(mode="json", exclude_unset=True, exclude={"store": True, "schedule": True})
+    if from_file or (not served and (changes or names_store)):
+        settings = config.model_dump(mode="json")
+    elif changes:
+        settings = load_config(None, _changed(deployed["config"], changes)).model_dump(mode="json")
+    else:
+        return {}
+    return {"config": with_runners_secrets(settings, store.prefect_home)}
+
+
+def _changed(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(settings)
+    for name, value in changes.items():
+        is_section = name != "weights" and isinstance(value, Mapping) and isinstance(merged.get(name), Mapping)
+        merged[name] = _changed(merged[name], value) if is_section else value
+    return merged
 
 
 def _checked(parameters: Mapping[str, Any], schema: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,7 +3,8 @@
 from typing import Any
 
 from prefect import flow
-from tasteflow.tasks.display import show_tables
+from tasteflow.flows.recommend import Text
+from tasteflow.tasks.display import show_summary, show_tables
 
 from tasteflow.comparing import request
 from tasteflow.comparing.tables import comparison_tables
@@ -13,7 +14,7 @@ from tasteflow.store.versions import Store
 
 @flow(name="compare", persist_result=False)
 def compare(
-    versions: str = "", against: str = "", user: str = "", weights: str = "", store: str = ""
+    versions: Text = "", against: Text = "", user: Text = "", weights: str = "", store: str = ""
 ) -> dict[str, Any]:
     """Compare a version's models, a user's lists from each of them, or two versions.
 
@@ -27,5 +28,19 @@ def compare(
     comparison = request.compare(
         Store(store or load_config().store), versions, against or None, user or None, weights or None
     )
+    show_summary(f"Summary of a comparison for version {comparison['version']}", _summary(comparison))
     show_tables("comparison", comparison_tables(comparison))
     return comparison
+
+
+def _summary(comparison: dict[str, Any]) -> list[str]:
+    version = comparison["version"]
+    if "lists" in comparison:
+        return [f"The lists for {comparison['user']} in version {version}, by {', '.join(comparison['lists'])}."]
+    if "rival" in comparison:
+        return [f"Version {version} against {comparison['rival']}, on {comparison['pairs']:,} held-out ratings."]
+    return [
+        f"The models of version {version}, on {comparison['held_out']:,} held-out ratings: "
+        f"{', '.join(comparison['models'])}.",
+        f"Report: {comparison['report']}",
+    ]

@@ -1,9 +1,10 @@
 """One user's list on demand, shown in the Prefect UI."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from prefect import flow
-from tasteflow.tasks.display import show_tables
+from pydantic import BeforeValidator, WithJsonSchema
+from tasteflow.tasks.display import show_summary, show_tables
 
 from tasteflow.comparing.tables import Titled
 from tasteflow.serving.query import Query
@@ -13,9 +14,16 @@ from tasteflow.settings import load_config
 from tasteflow.store.versions import Store
 from tasteflow.weights import describe_weights
 
+# `prefect deployment run -p user=1077` sends a number. A whole one gives its text back; 1.50 or 12e3 would not.
+Text = Annotated[
+    str,
+    BeforeValidator(lambda value: str(value) if type(value) is int else value),
+    WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "integer"}]}),
+]
+
 
 @flow(name="recommend", persist_result=False)
-def recommend(user: str, weights: str = "", model: str = "", n: int = 10, store: str = "") -> list[dict[str, Any]]:
+def recommend(user: Text, weights: str = "", model: Text = "", n: int = 10, store: str = "") -> list[dict[str, Any]]:
     """List the items that a user has not rated and should like most.
 
     Args:
@@ -31,6 +39,7 @@ def recommend(user: str, weights: str = "", model: str = "", n: int = 10, store:
     target = describe_weights(choice.target.named(version.manifest.aspects), choice.target.blend)
     said = ("user", "fallback", "model", "version")
     title = f"For {user}, by {choice.model}, version {version.manifest.version}, {target}"
+    show_summary(f"Summary of the list for {user}", [f"{title}.", f"It has {len(rows)} of the {n} items asked for."])
     show_tables(
         "recommendations", [Titled(title, [{key: row[key] for key in row if key not in said} for row in rows], 2)]
     )

@@ -5,9 +5,15 @@ that call each other stay in one file.
 """
 
 import functools
+import inspect
+import os
+import stat
+import tempfile
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -30,8 +36,8 @@ class _Kernel:
             if self._dispatcher is None:
                 import numba
 
-                compile_ = numba.njit(nogil=True, cache=True, fastmath=_FAST_MATH, error_model="numpy")
-                dispatcher: Any = compile_(self._function)
+                dispatcher: Any = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(self._function)
+                _cache_if_possible(dispatcher, Path(inspect.getfile(self._function)))
                 dispatcher.compile = functools.partial(_off_main_thread, dispatcher.compile)
                 self._dispatcher = dispatcher
         return self._dispatcher
@@ -46,6 +52,42 @@ class _Kernel:
 
     def __reduce__(self) -> str:
         return self._function.__name__
+
+
+def _cache_if_possible(dispatcher: Any, source: Path) -> None:
+    """Beside the code, or where NUMBA_CACHE_DIR says. A read-only install uses a private folder, or no cache."""
+    from numba import config
+
+    beside = source.parent / "__pycache__"
+    chosen = config.CACHE_DIR
+    if not chosen and not os.access(beside if beside.exists() else source.parent, os.W_OK):
+        folder = _private_cache_folder()
+        if folder is None:
+            return
+        config.CACHE_DIR = str(folder)
+    try:
+        with suppress(RuntimeError):  # numba found nowhere to write
+            dispatcher.enable_caching()
+    finally:
+        config.CACHE_DIR = chosen
+
+
+def _private_cache_folder() -> Path | None:
+    """A cache is code that gets run, so nobody else may be able to write to it, or to swap a folder above it."""
+    user = os.geteuid()
+    for find_parent in (lambda: os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", tempfile.gettempdir):
+        with suppress(OSError, RuntimeError):  # no home, or none that can be written
+            folder = Path(find_parent()).resolve() / f"tasteflow-kernels-{user}"
+            folder.parent.mkdir(mode=0o700, exist_ok=True)
+            folder.mkdir(mode=0o700, exist_ok=True)
+            own, above = folder.lstat(), [parent.stat() for parent in folder.parents]
+            private = own.st_uid == user and stat.S_ISDIR(own.st_mode) and not own.st_mode & 0o077
+            fixed_in_place = all(
+                each.st_uid in (0, user) and (each.st_mode & stat.S_ISVTX or not each.st_mode & 0o022) for each in above
+            )
+            if private and fixed_in_place and os.access(folder, os.W_OK):
+                return folder
+    return None
 
 
 def _off_main_thread(compile_: Callable[[Any], Any], signature: Any) -> Any:

@@ -1,114 +1,109 @@
-"""`tasteflow up`, as a team uses it. The tests share one server, and run in order."""
+"""`tasteflow up`, as a team uses it, on a machine with a proxy. The tests share one server, and run in order."""
 
 import json
 import os
 import re
-import signal
 import subprocess
 import sys
-import time
+from concurrent.futures import ThreadPoolExecutor
 from importlib.resources import files
-from types import SimpleNamespace
+from pathlib import Path
 
 import httpx
 import psutil
 import pytest
 import yaml
-from tests.support import run_command
+from tasteflow.deployments.erasure import erase_runs_about
+from tests.deployments.hosting import Site, listener, proxy_variables, wait_for
+from tests.support import USER
 
 from tasteflow import Recommender
+from tasteflow.store.versions import Store
 
 SETTINGS = 'models = ["mf", "popular"]\n[data]\nsource = "r.csv"\n[schedule]\ntimezone = "Europe/Oslo"\n'
-
-
-def wait_for(find, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not (found := find()):
-        assert time.monotonic() < deadline
-        time.sleep(0.3)
-    return found
+ODD_ID = "zoë_o'neil@example.org"
 
 
 @pytest.fixture(scope="module")
-def site(reviews, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("site")
-    config = folder / "tasteflow.toml"
-    config.write_text(f'store = ".tasteflow"\n{SETTINGS}')
-    reviews[:5_700].to_csv(folder / "r.csv", index=False)
-    first = json.loads(run_command("train", "--config", config, "--json").stdout)
-    with (folder / "up.log").open("w") as log:
-        command = [sys.executable, "-m", "tasteflow", "up", "--port", "0"]
-        process = subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=log, text=True)
-    address = process.stdout.readline().split()[-1]
-
-    def ask(path, **body):
-        return httpx.post(f"{address}/api/{path}", json=body).raise_for_status().json()
-
-    def runs(**filters):
-        return ask("flow_runs/filter", flow_runs=filters, sort="EXPECTED_START_TIME_ASC")
-
-    yield SimpleNamespace(
-        folder=folder, config=config, first=first, process=process, address=address, ask=ask, runs=runs
-    )
-    if process.poll() is None:
-        process.terminate()
-    process.communicate(timeout=60)
+def ratings(reviews):
+    return reviews.replace({USER: {"generated-3": "1077", "generated-4": ODD_ID, "generated-5": "200"}})
 
 
-def test_earlier_runs_are_there_and_no_other_origin_gets_in(site):
+@pytest.fixture(scope="module")
+def site(ratings, tmp_path_factory):
+    with listener() as (proxy, proxied):
+        site = Site(tmp_path_factory.mktemp("site"), proxy_variables(proxy) | {"TOKEN": "the runner's"})
+        site.config.write_text(SETTINGS)
+        ratings[:5_700].to_csv(site.folder / "r.csv", index=False)
+        site.first, site.proxied = json.loads(site.command("train", "--json").stdout), proxied
+        site.start()
+        yield site
+        site.stop()
+
+
+def run_as_documented(site, *command, **variables):
+    exported = {"PREFECT_API_URL": f"{site.address}/api", "PREFECT_API_AUTH_STRING": site.password}
+    environment = os.environ | exported | {"no_proxy": "127.0.0.1"} | variables
+    result = subprocess.run([sys.executable, *command], env=environment, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_earlier_runs_are_there_and_nobody_else_gets_in(site):
     assert [run["state_name"] for run in site.runs()] == ["Completed"]
     assert site.address.startswith("http://127.0.0.1:")
-    for headers in ({"Origin": "http://example.org"}, {"Origin": "null"}, {"Host": "example.org"}):
-        assert httpx.post(f"{site.address}/api/flows/", json={"name": "x"}, headers=headers).status_code == 403
-    assert httpx.get(f"{site.address}/api/health", headers={"Origin": site.address}).status_code == 200
+    assert httpx.post(f"{site.address}/api/flows/", json={"name": "x"}, trust_env=False).status_code == 401
+    for origin, status in (("http://example.org", 403), ("null", 403), (site.address, 200)):
+        assert site.api.post("flows/count", headers={"Origin": origin}).status_code == status
+
+    subprocess.run(["chmod", "-R", "g+rwX", site.store], check=True)
+    wait_for(lambda: (site.store / "prefect").stat().st_mode & 0o777 == 0o700)
+    assert site.password not in site.log.read_text()
 
 
-def test_the_schedule_picks_up_new_rows_and_then_finds_nothing(site, reviews):
-    reviews[5_700:].to_csv(site.folder / "r.csv", mode="a", header=False, index=False)
-    site.config.write_text(f'store = ".tasteflow"\n{SETTINGS}cron = "* * * * * */12"')  # the sixth field is seconds
+def test_the_schedule_picks_up_new_rows_and_then_finds_nothing(site, ratings):
+    ratings[5_700:].to_csv(site.folder / "r.csv", mode="a", header=False, index=False)
+    site.config.write_text(f'{SETTINGS}cron = "0 3 * * * *"')
+    wait_for(lambda: "has more than five fields" in site.log.read_text())
+    site.config.write_text(f'{SETTINGS}cron = "0 3 29 2 *"')
+    [schedule] = wait_for(lambda: site.deployment("retrain")["schedules"])
+    assert (schedule["schedule"]["cron"], schedule["schedule"]["timezone"]) == ("0 3 29 2 *", "Europe/Oslo")
 
-    def scheduled():
-        done = site.runs(tags={"all_": ["auto-scheduled"]}, state={"type": {"any_": ["COMPLETED", "FAILED"]}})
-        return done if len(done) >= 2 else None
-
-    messages = [run["state"]["message"] for run in sorted(wait_for(scheduled), key=lambda run: run["start_time"])]
-    site.config.write_text(f'store = ".tasteflow"\n{SETTINGS}')
-    version = Recommender.open(site.folder / ".tasteflow").version
+    site.schedule_every(5)
+    wait_for(lambda: len(site.runs("COMPLETED", "FAILED")) >= 3)
+    site.config.write_text(SETTINGS)
+    wait_for(lambda: not site.runs("SCHEDULED", "PENDING", "RUNNING"))
+    messages = [run["state"]["message"] for run in site.runs(tags={"all_": ["auto-scheduled"]})]
+    version = Recommender.open(site.store).version
     assert version != site.first["version"]
     assert messages[0].startswith(f"Version {version} is current")
     assert messages[1].startswith("Nothing is new")
-    wait_for(lambda: not httpx.get(f"{site.address}/api/deployments/name/retrain/tasteflow").json()["schedules"])
-
-    def idle():
-        """On a slow machine runs come due faster than they end, so those still queued are dropped."""
-        for run in site.runs(state={"type": {"any_": ["SCHEDULED"]}}):
-            httpx.delete(f"{site.address}/api/flow_runs/{run['id']}")
-        return not site.runs(state={"type": {"any_": ["SCHEDULED", "PENDING", "RUNNING"]}})
-
-    wait_for(idle)
 
 
-def test_the_ui_shows_a_run_and_its_form_gives_a_list(site, browser):
-    run = next(run for run in site.runs() if "no worse" in run["state"]["message"])
+def test_the_ui_takes_the_password_shows_a_run_and_gives_a_list(site, browser):
+    run = site.runs(tags={"all_": ["auto-scheduled"]})[0]
     tasks = site.ask("task_runs/filter", flow_runs={"id": {"any_": [run["id"]]}})
     ids = {task["name"]: task["id"] for task in tasks}
     upstream = {task["name"]: {each["id"] for each in task["task_inputs"].get("wait_for", ())} for task in tasks}
     assert {ids["fit:mf"], ids["split"]} <= upstream["evaluate:mf"]
-    deployment = httpx.get(f"{site.address}/api/deployments/name/recommend/tasteflow").json()
 
     def look(page):
         page.set_default_timeout(60_000)
+        page.goto(site.address)
+        page.locator("input[type=password]").fill(site.password)
+        page.keyboard.press("Enter")
+        page.wait_for_url("**/dashboard*")
+
         page.goto(f"{site.address}/v2/runs/flow-run/{run['id']}?tab=Artifacts")
         page.locator("canvas").first.wait_for()
-        for key in ("comparison", "gate", "chart-accuracy", "data"):
+        for key in ("summary", "comparison", "chart-accuracy", "data"):
             page.get_by_text(key, exact=True).first.wait_for()
         if os.environ.get("SCREENSHOT"):
             page.wait_for_timeout(3_000)
             page.screenshot(path=os.environ["SCREENSHOT"])
 
-        page.goto(f"{site.address}/v2/deployments/deployment/{deployment['id']}/run")
+        page.goto(f"{site.address}/v2/deployments/deployment/{site.deployment('recommend')['id']}/run")
         page.get_by_text("Which aspects matter").wait_for()
-        page.get_by_label(re.compile("^user", re.IGNORECASE)).first.fill("generated-3")
+        page.get_by_label(re.compile("^user", re.IGNORECASE)).first.fill(ODD_ID)
         page.get_by_label(re.compile("^weights", re.IGNORECASE)).first.fill("aroma=2")
         page.get_by_role("button", name="Submit").click()
         [artifact] = wait_for(lambda: site.ask("artifacts/filter", artifacts={"key": {"any_": ["recommendations"]}}))
@@ -117,54 +112,108 @@ def test_the_ui_shows_a_run_and_its_form_gives_a_list(site, browser):
         return page.inner_text("body")
 
     text = browser(look)
-    expected = Recommender.open(site.folder / ".tasteflow").recommend("generated-3", weights="aroma=2")
-    assert all(name in text for name in expected["name"])
+    assert all(name in text for name in Recommender.open(site.store).recommend(ODD_ID, weights="aroma=2")["name"])
 
 
-def test_cancelling_leaves_the_version_and_a_hold_fails_the_run(site, reviews):
-    version = Recommender.open(site.folder / ".tasteflow").version
-    slow = site.folder / "slow.toml"
-    slow.write_text(f'store = ".tasteflow"\n{SETTINGS}[model.mf]\nepochs = 5000000')
-    started = json.loads(run_command("trigger", "retrain", "--seed", 1, "--no-wait", "--json", "--config", slow).stdout)
-    own = {"id": {"any_": [started["flow_run"]]}}
-    wait_for(lambda: site.ask("task_runs/filter", flow_runs=own, task_runs={"name": {"like_": "fit:mf"}}))
-    site.ask(f"flow_runs/{started['flow_run']}/set_state", state={"type": "CANCELLING"})  # what the UI's button sends
-    wait_for(lambda: site.runs(**own, state={"type": {"any_": ["CANCELLED"]}}))
-
-    reviews[:1_000].to_csv(site.folder / "r.csv", index=False)
-    held = run_command("train", "--config", site.config)
-    assert held.returncode == 3
-    [run] = site.runs(state={"name": {"any_": ["HeldBack"]}})
-    assert run["state_type"] == "FAILED"
-    assert run["state"]["message"] in held.stdout
-    assert Recommender.open(site.folder / ".tasteflow").version == version
+def test_prefects_command_can_name_a_user_by_number(site):
+    run_as_documented(site, "-m", "prefect", "deployment", "run", "recommend/tasteflow", "-p", "user=1077")
+    [summary] = wait_for(
+        lambda: [
+            artifact
+            for artifact in site.ask("artifacts/filter", artifacts={"key": {"any_": ["summary"]}})
+            if artifact["description"].endswith("for 1077")
+        ]
+    )
+    wait_for(lambda: site.state(summary["flow_run_id"])["name"] == "Completed")
 
 
-def test_trigger_follows_a_run_and_sigterm_stops_everything(site):
-    result = run_command("trigger", "rollback", "--reason", "testing", "--config", site.config)
+def test_runs_submitted_together_are_all_accepted(site):
+    path = f"deployments/{site.deployment('compare')['id']}/create_flow_run"
+    later = {"type": "SCHEDULED", "state_details": {"scheduled_time": "2999-01-01T00:00:00Z"}}
+    body = {"state": later, "parameters": {"versions": 123456789012}}
+    with ThreadPoolExecutor(8) as threads:
+        answers = list(threads.map(lambda _: site.api.post(path, json=body), range(24)))
+    assert {answer.status_code for answer in answers} == {201}
+    assert len(site.runs("SCHEDULED")) == 24
+    for answer in answers:
+        site.api.delete(f"flow_runs/{answer.json()['id']}").raise_for_status()
+
+
+@pytest.mark.parametrize(
+    ("settings", "variables", "refusal"),
+    [
+        ('[data]\nsource = "http://127.0.0.1:9/r.csv?key=hunter2"', {}, "that the runner lacks"),
+        ('[data]\nsource = "http://127.0.0.1:9/r.csv?${TOKEN}"', {"TOKEN": "mine"}, "runner holds differently"),
+        ('store = "other"', {"PREFECT_API_URL": "{api}", "PREFECT_API_AUTH_STRING": "{password}"}, "serves the store"),
+        ('store = "other"', {"PREFECT_API_URL": "{api}"}, "refused the password"),
+    ],
+)
+def test_trigger_refuses_settings_that_the_runner_cannot_follow(site, settings, variables, refusal):
+    (site.folder / "other.toml").write_text(settings)
+    given = {name: value.format(api=f"{site.address}/api", password=site.password) for name, value in variables.items()}
+    result = Site(site.folder, given).command("trigger", "retrain", "--config", "other.toml")
+    assert (result.returncode, refusal in result.stderr) == (2, True), result.stderr
+
+
+def test_a_cancelled_run_leaves_the_version(site):
+    version, run = Recommender.open(site.store).version, site.start_endless_retrain()
+    site.ask(f"flow_runs/{run}/set_state", state={"type": "CANCELLING"})  # what the UI's button sends
+    wait_for(lambda: site.state(run)["type"] == "CANCELLED")
+    assert Recommender.open(site.store).version == version
+
+
+def test_the_manuals_automation_fires_on_a_hold_on_stale_data_and_on_a_failure(site, ratings):
+    manual = (Path(__file__).parents[2] / "docs/operating.md").read_text()
+    version = Recommender.open(site.store).version
+    ratings[:1_000].to_csv(site.folder / "few.csv", index=False)
+    cases = {
+        "HeldBack": (3, SETTINGS.replace("r.csv", "few.csv")),
+        "Stale": (4, f"{SETTINGS}[gate]\nmax_age_days = 0"),
+        "Failed": (2, SETTINGS.replace("r.csv", "missing.csv")),
+    }
+    with listener() as (address, alerts):
+        site.environment["PREFECT_API_URL"] = f"{site.address}/api"  # the password is found all the same
+        run_as_documented(site, "-c", re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], ALERT_URL=address)
+        for state, (status, settings) in cases.items():
+            (site.folder / "other.toml").write_text(settings)
+            result = site.command("trigger", "retrain", "--config", "other.toml", "--json")
+            assert (result.returncode, json.loads(result.stdout)["state"]) == (status, state)
+            # The listener's port is not exempt from the proxy, as a webhook's would not be.
+            [(line, body)] = wait_for(lambda: alerts or site.proxied)
+            assert json.loads(body)["text"].startswith(f"Retrain {state}: {json.loads(result.stdout)['message'][:50]}")
+            assert address in line
+            site.proxied.clear()
+    assert Recommender.open(site.store).version == version
+
+
+def test_erasing_users_leaves_no_trace_of_them_and_spares_the_retrains(site):
+    assert site.command("trigger", "recommend", "--user", ODD_ID[:-1]).returncode == 2  # "Nearest: ..."
+    result = site.command("trigger", "rollback", "--reason", f"asked by\t{ODD_ID}.")
     assert (result.returncode, f"Version {site.first['version']} is current" in result.stdout) == (0, True)
-    children = psutil.Process(site.process.pid).children(recursive=True)
-    site.process.send_signal(signal.SIGTERM)
-    assert site.process.wait(60) == 0
+    before = site.runs()
+
+    def recorded():
+        kept = [file for file in (site.store / "prefect").rglob("*") if file.is_file() and "ui" not in file.parts]
+        return b"".join(file.read_bytes() for file in kept)
+
+    assert b"neil" in recorded()
+    assert erase_runs_about(Store(site.store), [ODD_ID, "1077", "200"]) == 4  # the data has 200 users
+    assert b"neil" not in recorded()
+    assert not re.search(rb'(for |": "?)1077\b', recorded())
+    assert site.runs() == [run for run in before if run["deployment_id"] in (None, site.deployment("retrain")["id"])]
+
+
+def test_sigterm_stops_everything_and_nothing_went_to_the_proxy(site):
+    children = site.children()
+    assert site.stop() == 0
     assert psutil.wait_procs(children, 10)[1] == []
-
-
-def test_another_interface_needs_a_password():
-    from tasteflow.deployments.server import start_server
-
-    from tasteflow.errors import InputError
-    from tasteflow.store.versions import Store
-
-    with (
-        pytest.raises(InputError, match="PREFECT_SERVER_API_AUTH_STRING"),
-        start_server(Store(".").prefect_home, ("0.0.0.0", 0)),
-    ):
-        pass
+    assert site.proxied == []
+    assert not any(b"neil" in file.read_bytes() for file in (site.store / "prefect").glob("prefect.db*"))
 
 
 def test_prefect_yaml_names_the_flows_that_up_serves():
     from prefect.flows import load_flow_from_entrypoint
-    from tasteflow.deployments.trigger import FLOWS
+    from tasteflow.deployments.parameters import FLOWS
 
     listed = yaml.safe_load(files("tasteflow.deployments").joinpath("prefect.yaml").read_text())["deployments"]
     assert tuple(load_flow_from_entrypoint(each["entrypoint"]).name for each in listed) == FLOWS

@@ -30,8 +30,10 @@ _COMMANDS: list[Callable[..., int | None]] = [
     releasing.rollback,
     releasing.publish,
     upkeep.gc,
+    upkeep.forget,
     operating.up,
     operating.trigger,
+    operating.password,
 ]
 
 

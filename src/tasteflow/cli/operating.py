@@ -1,9 +1,7 @@
 """The commands for the schedule and the Prefect UI."""
 
-from typing import Any
-
 from tasteflow import progress
-from tasteflow.cli.options import BAD_INPUT, COMMON, FAILED, HELD_BACK, Common
+from tasteflow.cli.options import BAD_INPUT, COMMON, FAILED, HELD_BACK, STALE, Common
 from tasteflow.cli.output import print_json, print_table, say
 
 
@@ -13,7 +11,7 @@ def up(*, host: str = "127.0.0.1", port: int = 4200, common: Common = COMMON) ->
     Parameters
     ----------
     host
-        Any but loopback needs a password: set PREFECT_SERVER_API_AUTH_STRING to USER:PASSWORD.
+        The interface to listen on. Put TLS in front of any but loopback.
     port
         0 picks a free one.
     """
@@ -21,6 +19,18 @@ def up(*, host: str = "127.0.0.1", port: int = 4200, common: Common = COMMON) ->
     from tasteflow.settings import CONFIG_FILE
 
     serve.up(common.settings, common.config or CONFIG_FILE, host, port, lambda line: print(line, flush=True))
+
+
+def password(*, common: Common = COMMON) -> None:
+    """Print the password of `up`'s server, for its UI and for PREFECT_API_AUTH_STRING."""
+    from tasteflow.deployments.session import server_password
+    from tasteflow.store.versions import Store
+
+    found = server_password(Store(common.settings().store))
+    if common.json:
+        print_json({"password": found})
+    else:
+        print(found)
 
 
 def trigger(flow: str, /, *, no_wait: bool = False, common: Common = COMMON, **parameters: str) -> int:
@@ -34,13 +44,12 @@ def trigger(flow: str, /, *, no_wait: bool = False, common: Common = COMMON, **p
         The flow's own, as in --user ann --weights aroma=2. For retrain, settings, as in --models mf.
     """
     from tasteflow.deployments.trigger import trigger as start
-    from tasteflow.settings import load_config
+    from tasteflow.settings import CONFIG_FILE, load_config
 
-    given: dict[str, Any] = parameters
-    if flow == "retrain" and parameters:
-        given = {"config": load_config(common.config, {"store": common.store, **parameters}).model_dump(mode="json")}
+    settings, own = (parameters, {}) if flow == "retrain" else ({}, parameters)
+    config = load_config(common.config, {"store": common.store, **settings})
     with progress.showing():
-        result = start(common.settings(), flow, given, wait=not no_wait)
+        result = start(config, flow, own, from_file=bool(common.config) or CONFIG_FILE.is_file(), wait=not no_wait)
     if common.json:
         print_json(result)
     else:
@@ -51,6 +60,5 @@ def trigger(flow: str, /, *, no_wait: bool = False, common: Common = COMMON, **p
         say(f"{result['state']}. {result['message'] or ''}".strip())
     if no_wait or result["state"] == "Completed":
         return 0
-    return (
-        HELD_BACK if result["state"] == "HeldBack" else BAD_INPUT if "InputError" in str(result["message"]) else FAILED
-    )
+    failed = BAD_INPUT if "InputError" in str(result["message"]) else FAILED
+    return {"HeldBack": HELD_BACK, "Stale": STALE}.get(result["state"], failed)
