@@ -30,8 +30,6 @@ class Finding(NamedTuple):
 
 def lost_rows(overlap: Overlap, expected: Mask, rival: str, rules: GateConfig) -> Iterator[Finding]:
     """`expected` marks the old ratings that should still be there. Growth alone never gives a finding."""
-    if not expected.any():
-        return
     old, new, least = overlap.old.rated, overlap.new.rated, 1 - rules.most_shrinkage
     counts = {
         "ratings": (len(old.items), expected.sum(), len(new.items)),
@@ -42,10 +40,10 @@ def lost_rows(overlap: Overlap, expected: Mask, rival: str, rules: GateConfig) -
             yield Finding(f"the {name} fell from {before:,} to {now:,} since {rival}", _CHECK_COMPLETE)
 
     def share(marked: Mask) -> float:
-        return float(np.average(marked[expected], weights=overlap.weights[expected]))
+        return float(np.average(marked | ~expected, weights=overlap.weights))
 
     if (kept := share(overlap.kept)) < least:
-        problem = f"only {kept:.0%} of the ratings in {rival} are still there"
+        problem = f"{1 - kept:.0%} of the ratings in {rival} are missing"
         for kind, known in (("user", overlap.users[old.rows] >= 0), ("item", overlap.items[old.items] >= 0)):
             if share(known) < least:
                 yield Finding(f"{problem}, as their {kind} IDs are gone", f"that the export's {kind} IDs are the same")

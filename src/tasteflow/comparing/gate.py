@@ -100,7 +100,7 @@ def _check(store: Store, history: History, new: Manifest, rules: GateConfig, map
     findings, compared = list(unlikely_additions(before, current, rules.added_rows_factor)), []
     for rematch, rival, margins in rivals:
         changes = model_changes(rematch, map_blocks)
-        if findings := findings + list(losses(changes, rival, margins)):
+        if findings := findings + list(losses(changes, rival, margins, rematch.overlap.expired.mean())):
             return _Checks(findings, lists_changed=changed)
         if rematch is current:
             compared = list(dict.fromkeys(name for name, _ in changes))

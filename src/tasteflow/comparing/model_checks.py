@@ -16,6 +16,8 @@ from tasteflow.significance import LEAST_USERS, Difference, difference
 LEAST_PAIRS = 100
 _LEAST_ADDED_ROWS = 1_000
 _TITLES = {"rmse": "RMSE", "ndcg": "nDCG"}
+_WINDOW_COST = {"rmse": 0.1, "ndcg": 1.0}
+"""Added to a margin, times the share of ratings that left a window, as the older fit saw more of its period."""
 
 
 def unlikely_additions(before: Version, rematch: Rematch, factor: float) -> Iterator[Finding]:
@@ -45,13 +47,17 @@ def unlikely_additions(before: Version, rematch: Rematch, factor: float) -> Iter
 def model_changes(rematch: Rematch, map_blocks: MapBlocks | None) -> list[tuple[str, Difference]]:
     """How each model in both versions changed, wherever there is enough to judge by.
 
-    A rater's lists count only if it is the champion ranker. Otherwise they are much the same few obscure
-    items for everyone, whose nDCG swings widely, and for all users at once, from night to night.
+    Lists that are much the same for everyone change for all users at once, which a test over users takes for
+    significance. So the baselines' lists do not count, and a rater's only if it is the champion ranker.
     """
     if rematch.pairs < LEAST_PAIRS:
         return []
     old = rematch.old.manifest
-    listers = [name for name, entry in old.models.items() if not entry.rates or name == old.champions["ranker"]]
+    listers = [
+        name
+        for name, entry in old.models.items()
+        if entry.kind.model.personal and (not entry.rates or name == old.champions["ranker"])
+    ]
     return [
         (name, change)
         for name, (before, after) in rematch.results(map_blocks, listers).items()
@@ -60,10 +66,12 @@ def model_changes(rematch: Rematch, map_blocks: MapBlocks | None) -> list[tuple[
     ]
 
 
-def losses(changes: list[tuple[str, Difference]], rival: str, margins: dict[str, float]) -> Iterator[Finding]:
+def losses(
+    changes: list[tuple[str, Difference]], rival: str, margins: dict[str, float], expired: float
+) -> Iterator[Finding]:
     """A loss must be significant and beyond its margin: either alone holds ordinary growth, or lets decay through."""
     for name, change in changes:
-        if change.verdict == "worse" and change.loss > margins[change.metric]:
+        if change.verdict == "worse" and change.loss > margins[change.metric] + expired * _WINDOW_COST[change.metric]:
             yield Finding(
                 f"the {_TITLES[change.metric]} of {name} is {change.loss:.1%} worse than in {rival} "
                 f"({change.value:.4f} against {change.against:.4f})",

@@ -88,6 +88,9 @@ class Model(ABC, Generic[_Settings]):
 
     scores_are_ratings: ClassVar[bool] = False
 
+    personal: ClassVar[bool] = True
+    """False if it puts the items in one order for everyone."""
+
     arrays_by_user: ClassVar[tuple[str, ...]] = ()
     """Those with a row for each user in the fit. A forgotten user's rows are taken out of them."""
 

@@ -26,6 +26,7 @@ class PopularSettings(Settings):
 class Popular(Model[PopularSettings]):
     """score(i) = the number of ratings of i."""
 
+    personal: ClassVar[bool] = False
     general_reason: ClassVar[str] = "rated by many"
 
     def mix(self, target: Target) -> Scorer:
@@ -42,6 +43,8 @@ class BiasSettings(Settings):
 
 class Bias(Rater[BiasSettings]):
     """b(u,i) = μ + b_u + b_i for each rating column, with b_u solved from the user's history."""
+
+    personal: ClassVar[bool] = False
 
     def mix(self, target: Target) -> Scorer:
         offsets = mixed(self.arrays["item_means"][:-1], target)
