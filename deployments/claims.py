@@ -22,7 +22,7 @@ UNDER_WAY = ("PENDING", "RUNNING", "CANCELLING")
 
 @contextmanager
 def claim(home: Path, run: UUID) -> Iterator[None]:
-    """After an error the file stays, since the server may not have heard how the run ended."""
+    """The file stays until it is released, since the server may not have heard how the run ended."""
     make_private(home)
     file = _file(home, run)
     file.parent.mkdir(exist_ok=True)
@@ -30,7 +30,10 @@ def claim(home: Path, run: UUID) -> Iterator[None]:
     with lock(draft):
         draft.replace(file)
         yield
-        file.unlink(missing_ok=True)
+
+
+def release(home: Path, run: UUID) -> None:
+    _file(home, run).unlink(missing_ok=True)
 
 
 def abandoned(home: Path) -> list[UUID]:
@@ -47,7 +50,7 @@ def report_dead(client: "SyncPrefectClient", home: Path, runs: Iterable[UUID]) -
         if not _is_held(home, run):
             with suppress(ObjectNotFound):
                 _end(client, run)
-            _file(home, run).unlink(missing_ok=True)
+            release(home, run)
 
 
 def _end(client: "SyncPrefectClient", run: UUID) -> None:

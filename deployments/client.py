@@ -35,6 +35,7 @@ def supervised_client(home: Path, report_dead: bool) -> Iterator[None]:
     """Flows that run in the block share this client. It claims their runs, and gives up if the server goes."""
     from prefect.context import SyncClientContext
 
+    claimed: list[UUID] = []
     with ExitStack() as held, interrupted_if_server_lost() as lost:
 
         def refuse_if_lost(request: "Request") -> None:
@@ -43,13 +44,16 @@ def supervised_client(home: Path, report_dead: bool) -> Iterator[None]:
 
         def claim_new_run(response: "Response") -> None:
             if response.is_success and response.url.path.endswith("/flow_runs/") and is_ours(home):
-                held.enter_context(claims.claim(home, UUID(json.loads(response.read())["id"])))
+                claimed.append(UUID(json.loads(response.read())["id"]))
+                held.enter_context(claims.claim(home, claimed[-1]))
 
         hooks = {"request": [refuse_if_lost], "response": [claim_new_run]}
         with SyncClientContext(httpx_settings={"event_hooks": hooks}) as context:
             if report_dead and is_ours(home):
                 claims.report_dead(context.client, home, claims.abandoned(home))
             yield
+        for run in claimed:
+            claims.release(home, run)
 
 
 @contextmanager
@@ -85,8 +89,10 @@ def quiet_console() -> Iterator[None]:
     }
     for handler in levels:
         handler.setLevel(logging.CRITICAL)
+    complaining, logging.raiseExceptions = logging.raiseExceptions, False  # about each log that cannot be sent
     try:
         yield
     finally:
+        logging.raiseExceptions = complaining
         for handler, level in levels.items():
             handler.setLevel(level)

@@ -9,6 +9,8 @@ from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from tasteflow.deployments.home import delete_saved_errors
+
 RUNS_KEPT = 200
 """Of each flow, so that many on-demand runs do not push the retrains out."""
 
@@ -56,6 +58,7 @@ def delete_runs(database: sqlite3.Connection, runs: Collection[str]) -> None:
 
 def prune(home: Path) -> None:
     """Delete all but each flow's newest finished runs. SQLite reuses their space, so the file stops growing."""
+    delete_saved_errors(home)
     with open_database(home) as database:
         if database is None:
             return

@@ -19,6 +19,14 @@ from tasteflow.errors import InputError
 from tasteflow.store.files import write_json
 from tasteflow.store.versions import Store
 
+# As tags, which the UI lists beside deployments and runs. The names stay alike, as in `recommend/tasteflow`.
+_TITLES = {
+    "retrain": "Train and publish",
+    "recommend": "One user's list",
+    "compare": "Compare models",
+    "rollback": "Go back a version",
+}
+
 
 def deployments(config: Config) -> dict[str, RunnerDeployment]:
     """By flow."""
@@ -31,6 +39,7 @@ def deployments(config: Config) -> dict[str, RunnerDeployment]:
         flow = getattr(entrypoints, name)
         deployment: Any = flow.to_deployment(
             name=schedule.name,
+            tags=[_TITLES[name]],
             description=flow.description.partition("\n\nArgs:")[0],
             parameters=parameters_for(name, config),
             schedules=schedules if name == "retrain" else [],

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from tasteflow.deployments.database import EVENT_COPIES, delete_runs, open_database
-from tasteflow.deployments.home import require_ours
+from tasteflow.deployments.home import delete_saved_errors, require_ours
 
 from tasteflow.store.versions import Store
 from tasteflow.text import printable
@@ -58,6 +58,7 @@ def erase_runs_about(store: Store, users: Collection[str]) -> int:
             _wait_until_recorded(database, runs)
         deleted = len(runs & {run for (run,) in database.execute("SELECT id FROM flow_run")})
         delete_runs(database, runs)
+        delete_saved_errors(home)
         _delete_stray_events(database, names, runs)
         # Deleted rows stay in free pages and in the write-ahead log until those are rewritten.
         database.execute("VACUUM")

@@ -28,6 +28,17 @@ def make_private(home: Path) -> None:
         home.chmod(0o700)
 
 
+def saved_errors(home: Path) -> Path:
+    """Prefect saves each failed run's exception to a file. In ~/.prefect, nothing would ever delete it."""
+    return home / "errors"
+
+
+def delete_saved_errors(home: Path) -> None:
+    """Nothing reads them, and they may name a user."""
+    for file in saved_errors(home).glob("*"):
+        file.unlink(missing_ok=True)
+
+
 def new_password() -> str:
     return f"tasteflow:{secrets.token_urlsafe(24)}"
 

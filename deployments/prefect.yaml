@@ -13,6 +13,7 @@ definitions:
 deployments:
   - name: tasteflow
     entrypoint: tasteflow.deployments.entrypoints.retrain
+    tags: ["Train and publish"]
     work_pool: *pool
     concurrency_limit: 1
     schedules:
@@ -20,10 +21,13 @@ deployments:
         timezone: UTC
   - name: tasteflow
     entrypoint: tasteflow.deployments.entrypoints.recommend
+    tags: ["One user's list"]
     work_pool: *pool
   - name: tasteflow
     entrypoint: tasteflow.deployments.entrypoints.compare
+    tags: ["Compare models"]
     work_pool: *pool
   - name: tasteflow
     entrypoint: tasteflow.deployments.entrypoints.rollback
+    tags: ["Go back a version"]
     work_pool: *pool

@@ -34,7 +34,7 @@ def flush_events() -> bool:
 
 def _abandon(senders: list[Any], draining: Any) -> None:
     """Prefect would try each event for up to a minute, and keep the process from ending for hours."""
-    complaints = logging.getLogger("prefect._internal")
+    complaints = logging.getLogger("prefect._internal.concurrency")
     level = complaints.level
     complaints.setLevel(logging.CRITICAL)
     for sender in filter(None, senders):

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
+from pathlib import Path
 from threading import Event
 
 from prefect.deployments.runner import RunnerDeployment
@@ -15,18 +16,20 @@ from tasteflow.deployments.watchdog import server_answers
 _MOST_ON_DEMAND = 3
 
 
-def make_runners(deployments: Mapping[str, RunnerDeployment]) -> list[Runner]:
+def make_runners(deployments: Mapping[str, RunnerDeployment], home: Path) -> list[Runner]:
     """Retrains take turns by having a runner with room for one.
 
     A concurrency limit on the deployment would do that too, but a killed run keeps its slot for ever.
     """
     # The runner says this every second for as long as a run waits its turn.
     logging.getLogger("prefect.runner").addFilter(lambda record: "at capacity" not in str(record.msg))
-    # Unpaused, the server goes on record with the runs that are missed while `up` is down.
+    # A schedule that is not paused keeps the runs that come due while `up` is down, so that they can be made up for.
     retraining, on_demand = (
         Runner(query_seconds=1, prefetch_seconds=1, limit=limit, pause_on_shutdown=False)
         for limit in (1, _MOST_ON_DEMAND)
     )
+    for runner in (retraining, on_demand):
+        runner._tmp_dir = home / "runners"  # only its first user can write to Prefect's own, /tmp/runner_storage
     for flow, deployment in deployments.items():
         (retraining if flow == "retrain" else on_demand).add_deployment(deployment)
     return [retraining, on_demand]

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from tasteflow.deployments.busy import RetryWhenBusy
 from tasteflow.deployments.guard import SameOriginOnly
-from tasteflow.deployments.home import PASSWORD_VARIABLE, make_private, new_password, stored_password
+from tasteflow.deployments.home import PASSWORD_VARIABLE, make_private, new_password, saved_errors, stored_password
 from tasteflow.deployments.proxy import bypass_proxy
 
 from tasteflow.errors import InputError
@@ -47,7 +47,11 @@ class Server:
     @property
     def settings(self) -> dict[str, str]:
         """For a client."""
-        return {"PREFECT_API_URL": self.api_url, "PREFECT_API_AUTH_STRING": self.auth}
+        return {
+            "PREFECT_API_URL": self.api_url,
+            "PREFECT_API_AUTH_STRING": self.auth,
+            "PREFECT_LOCAL_STORAGE_PATH": str(saved_errors(self.log.parent)),
+        }
 
     @contextmanager
     def watched(self) -> Iterator[None]:
@@ -118,7 +122,7 @@ def start_server(home: Path, ui_at: tuple[str, int] | None = None) -> Iterator[S
         yield Server(process, url, auth, log)
     finally:
         try:
-            process.communicate(timeout=10)
+            process.communicate(timeout=5)
         except subprocess.TimeoutExpired:
             process.kill()
             process.communicate()

@@ -21,7 +21,12 @@ from tasteflow.deployments.entrypoints import HOME_VARIABLE
 from tasteflow.deployments.home import make_private
 from tasteflow.deployments.parameters import record_environment
 from tasteflow.deployments.runners import make_runners, running
-from tasteflow.deployments.watchdog import ServerLost, interrupted_if_server_lost, server_answers
+from tasteflow.deployments.watchdog import (
+    ServerLost,
+    drop_network_tracebacks,
+    interrupted_if_server_lost,
+    server_answers,
+)
 
 from tasteflow.config import Config
 from tasteflow.errors import InputError
@@ -47,6 +52,7 @@ class Supervisor:
     def run(self, address: str) -> None:
         """Until interrupted. It outlasts an outage of the user's own server."""
         os.environ[HOME_VARIABLE] = str(self._home)
+        drop_network_tracebacks()
         while True:
             try:
                 with interrupted_if_server_lost(), get_client(sync_client=True) as client:
@@ -89,7 +95,7 @@ class Supervisor:
         """Register the deployments, and clear up after the last `up`, however it ended."""
         record_environment(self._home)
         defined = deployments(self.config)
-        runners = make_runners(defined)
+        runners = make_runners(defined, self._home)
         ids = {flow: client.read_deployment_by_name(each.full_name).id for flow, each in defined.items()}
         self._retrain = ids["retrain"]
         retire_others(client, Store(self.config.store), ids.values(), self.own_server)

@@ -1,5 +1,6 @@
 """Ends a run whose server has gone. Left alone, Prefect retries each of its calls for a minute."""
 
+import logging
 import signal
 import socket
 import threading
@@ -7,12 +8,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import copy_context
+from itertools import chain, repeat
 
 PATIENCE = 30
 """Seconds without an answer. A server that restarts is back sooner."""
 
 _PROBE_EVERY = 2
-_PROBE_TIMEOUT = 8
+_PROBE_TIMEOUT = 5
 
 
 class ServerLost(ConnectionError):
@@ -32,27 +34,27 @@ def server_answers() -> bool:
 
 
 @contextmanager
-def watching_server(on_lost: Callable[[], None]) -> Iterator[None]:
+def watching_server(on_lost: Callable[[int | None], None]) -> Iterator[None]:
     """Calls `on_lost`, on another thread, once the server has been silent for too long.
 
     After SIGTERM or Ctrl-C any silence is too long, because Prefect would wait to report the signal.
+    `on_lost` is then given that signal.
     """
     signals, wakeup = socket.socketpair()
     signals.settimeout(_PROBE_EVERY)
     wakeup.setblocking(False)
 
     def watch() -> None:
-        patience, silent_since = PATIENCE, None
+        stop, silent_since = None, None
         while True:
             with suppress(TimeoutError):
                 if not (received := signals.recv(64)):
                     return
-                if {signal.SIGINT, signal.SIGTERM} & set(received):
-                    patience = 0
+                stop = next((number for number in received if number in (signal.SIGINT, signal.SIGTERM)), stop)
             asked = time.monotonic()
             silent_since = None if server_answers() else silent_since or asked
-            if silent_since and time.monotonic() - silent_since >= patience:
-                on_lost()
+            if silent_since and (stop or time.monotonic() - silent_since >= PATIENCE):
+                on_lost(stop)
                 return
 
     watcher = threading.Thread(target=copy_context().run, args=[watch], daemon=True)
@@ -68,13 +70,17 @@ def watching_server(on_lost: Callable[[], None]) -> Iterator[None]:
 
 @contextmanager
 def interrupted_if_server_lost() -> Iterator[threading.Event]:
-    """Stops the block as Ctrl-C would, sets the event that it yields, and raises ServerLost."""
+    """Sets the event that it yields, stops the block as Ctrl-C would, and raises ServerLost."""
     lost, on_main_thread = threading.Event(), threading.current_thread() is threading.main_thread()
-    thread = threading.get_ident()
+    thread, ended, pending = threading.get_ident(), threading.Event(), None
 
-    def interrupt() -> None:
+    def interrupt(stop: int | None) -> None:
+        nonlocal pending
+        pending = stop
         lost.set()
-        if on_main_thread:
+        # The block may end by itself first. And Python drops an interruption that lands in a finaliser.
+        pauses = chain([3], repeat(15))
+        while on_main_thread and not ended.wait(next(pauses)):
             signal.pthread_kill(thread, signal.SIGUSR2)
 
     try:
@@ -82,8 +88,27 @@ def interrupted_if_server_lost() -> Iterator[threading.Event]:
             if on_main_thread:  # SIGINT itself is ignored in a shell's background jobs
                 stack.callback(signal.signal, signal.SIGUSR2, signal.signal(signal.SIGUSR2, signal.default_int_handler))
             stack.enter_context(watching_server(interrupt))
+            stack.callback(ended.set)
             yield lost
     except BaseException:
-        if lost.is_set():
-            raise ServerLost from None
-        raise
+        if not lost.is_set():
+            raise
+        if pending:  # the interruption took the place of what this signal had begun
+            signal.raise_signal(pending)
+        raise ServerLost from None
+
+
+def drop_network_tracebacks() -> None:
+    """Each of Prefect's background connections logs one when the server goes. Its message is enough."""
+    from httpx import TransportError
+    from websockets import WebSocketException
+
+    def shorten(record: logging.LogRecord) -> bool:
+        of_a_run = record.name in ("prefect.flow_runs", "prefect.task_runs")  # perhaps about a source
+        error = record.exc_info[1] if record.exc_info else None
+        if not of_a_run and isinstance(error, TransportError | WebSocketException | ConnectionError):
+            record.exc_info = None
+        return True
+
+    for handler in logging.getLogger().handlers:
+        handler.addFilter(shorten)

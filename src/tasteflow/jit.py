@@ -75,9 +75,9 @@ def _cache_if_possible(dispatcher: Any, source: Path) -> None:
 def _private_cache_folder() -> Path | None:
     """A cache is code that gets run, so nobody else may be able to write to it, or to swap a folder above it."""
     user = os.geteuid()
-    for find_parent in (lambda: os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", tempfile.gettempdir):
-        with suppress(OSError, RuntimeError):  # no home, or none that can be written
-            folder = Path(find_parent()).resolve() / f"tasteflow-kernels-{user}"
+    for cache in (os.environ.get("XDG_CACHE_HOME") or "~/.cache", None):
+        with suppress(OSError, RuntimeError):  # no such folder, or none that can be written
+            folder = Path(cache or tempfile.gettempdir()).expanduser().resolve() / f"tasteflow-kernels-{user}"
             folder.parent.mkdir(mode=0o700, exist_ok=True)
             folder.mkdir(mode=0o700, exist_ok=True)
             own, above = folder.lstat(), [parent.stat() for parent in folder.parents]

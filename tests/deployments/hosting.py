@@ -13,7 +13,7 @@ from pathlib import Path
 import httpx
 import psutil
 
-ENDLESS = "[model.mf]\nepochs = 5000000\n"
+ENDLESS = "\n[model.mf]\nepochs = 5000000\n"
 
 
 def wait_for(find, seconds=120):
@@ -79,7 +79,9 @@ class Site:
 
     def start_endless_retrain(self):
         (self.folder / "endless.toml").write_text(self.config.read_text() + ENDLESS)
-        started = self.command("trigger", "retrain", "--no-wait", "--json", "--config", "endless.toml")
+        started = self.command(
+            "trigger", "retrain", "--no-wait", "--json", "--config", "endless.toml", "--models", "mf"
+        )
         assert started.returncode == 0, started.stderr
         run = json.loads(started.stdout)["flow_run"]
         self.wait_until_fitting(run)

@@ -1,4 +1,5 @@
 import json
+import os
 import socket
 import sqlite3
 import subprocess
@@ -8,7 +9,12 @@ from pathlib import Path
 
 import httpx
 import psutil
-from tests.support import run_command
+from tasteflow.deployments import database
+from tasteflow.deployments.erasure import erase_runs_about
+from tests.deployments.hosting import listener, proxy_variables
+from tests.support import run_command, write
+
+from tasteflow.store.versions import Store
 
 
 def test_every_task_is_recorded_and_nothing_leaves_the_machine(reviews):
@@ -70,3 +76,39 @@ def test_a_program_with_many_open_files_can_train(reviews):
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert result.stdout == "True\n", result.stderr
     assert Path(".tasteflow/prefect/prefect.db").exists()
+
+
+def test_the_proxy_gets_the_source_and_nothing_of_prefects(reviews):
+    with listener(reviews.to_csv(index=False).encode()) as (proxy, requests), listener() as (origin, direct):
+        result = run_command("train", f"{origin}/r.csv", "--models", "popular", env=proxy_variables(proxy))
+    assert (result.returncode, direct) == (0, []), result.stderr
+    assert {line.split()[1] for line, _ in requests} == {f"{origin}/r.csv"}
+
+
+def test_old_runs_are_pruned_and_a_user_in_a_failed_run_is_erased(reviews):
+    reviews.to_csv("reviews.csv", index=False)
+    write("bad.csv", "user\titem\trating\n" + "".join(f"zoe\t{item}\n" for item in range(9)) + "ann\t1\t5\n")
+    program = (
+        "import tasteflow\n"
+        "from tasteflow.deployments import database\n"
+        "database.RUNS_KEPT = 0\n"
+        "tasteflow.train('reviews.csv', models='popular')\n"
+        "tasteflow.train('bad.csv', models='popular')"
+    )
+    environment = os.environ | {"PREFECT_HOME": "home"}
+    result = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True)
+    store = Store(".tasteflow")
+
+    def recorded():
+        return b"".join(file.read_bytes() for file in store.prefect_home.rglob("*") if file.is_file())
+
+    assert "zoe" in result.stderr
+    with database.open_database(store.prefect_home) as opened:
+        assert opened.execute("SELECT state_name FROM flow_run").fetchall() == [("Failed",)]
+    assert b"zoe" in recorded()
+    assert [erase_runs_about(store, [user]) for user in ("zo", "zoe")] == [0, 1]
+    assert b"zoe" not in recorded()
+    assert not list(Path("home").glob("storage/*")) + list(store.prefect_home.glob("errors/*"))
+    with database.open_database(store.prefect_home) as opened:
+        for table in ("log", "artifact", "task_run_state", "events WHERE event != 'prefect.flow.created'"):
+            assert opened.execute(f"SELECT count(*) FROM {table}").fetchone() == (0,)

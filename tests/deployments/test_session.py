@@ -56,17 +56,20 @@ def test_each_run_is_recorded_on_its_own_server():
         assert ("fit:popular",) in database.execute("SELECT name FROM task_run").fetchall()
 
 
-def test_a_program_ends_though_its_server_went_during_the_run(monkeypatch):
-    monkeypatch.setenv("PREFECT_CLIENT_MAX_RETRIES", "0")  # or it would wait minutes for the server to come back
-    with up() as process:
-        result = run_program(
-            "import psutil, tasteflow\n"
-            "from tasteflow.readers import ingestion\n"
-            "def ingest(*arguments, real=ingestion.ingest_into):\n"
-            f"    for child in psutil.Process({process.pid}).children():\n"
-            "        child.kill()\n"
-            "    return real(*arguments)\n"
-            "ingestion.ingest_into = ingest\n"
-            "tasteflow.train('reviews.csv', quiet=True)"
-        )
-    assert "ConnectionError: Lost the Prefect server" in result.stderr
+def test_a_program_ends_though_its_server_went_during_the_run():
+    result = run_program(
+        "import psutil, time, tasteflow\n"
+        "from tasteflow.deployments import watchdog\n"
+        "from tasteflow.readers import ingestion\n"
+        "def ingest(*arguments):\n"
+        "    for child in psutil.Process().children():\n"
+        "        child.kill()\n"
+        "    time.sleep(3600)\n"
+        "ingestion.ingest_into, watchdog.PATIENCE = ingest, 1\n"
+        "try:\n"
+        "    tasteflow.train('reviews.csv', models='popular', quiet=True)\n"
+        "except ConnectionError as error:\n"
+        "    print(error)"
+    )
+    assert result.stdout.startswith("Lost the Prefect server")
+    assert result.stderr == ""
