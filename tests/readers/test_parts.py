@@ -79,7 +79,7 @@ def folder_of(request):
         return root
 
     def on_s3(files):
-        for name, content in files.items():
+        for name, content in {"": b"", **files}.items():  # the first is the folder's own marker
             request.getfixturevalue("s3").put_object(Bucket="exports", Key=f"{root}/{name}", Body=io.BytesIO(content))
         return f"s3://exports/{root}"
 
