@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 TREE := build/tree
 
-.PHONY: demo test kill-test lint wheel-check accuracy bench constraints
+.PHONY: demo test kill-test lint wheel-check accuracy bench bench-defaults constraints
 
 demo: .venv/.installed
 	$(BIN)/tasteflow demo
@@ -29,7 +29,10 @@ wheel-check: .venv/.dev-installed
 accuracy: .venv/.bench-installed
 	$(BIN)/python -W ignore -m benchmarks.accuracy
 
-bench: .venv/.bench-installed
+bench-defaults: .venv/.bench-installed
+	$(BIN)/python -W ignore -m benchmarks.defaults
+
+bench: bench-defaults
 	$(BIN)/python -W ignore -m benchmarks.kernels
 	$(BIN)/python -W ignore -m benchmarks.calls
 

@@ -12,10 +12,11 @@ from tasteflow.deployments.session import prefect_session
 
 import tasteflow
 from benchmarks import accuracy_peers as peers
-from benchmarks.common import machine, print_markdown, real_data
+from benchmarks.common import LENSKIT_PYTHON, machine, print_markdown, real_data
 from tasteflow.evaluation import Exam, Sitting, joined, lists_in, measure
 from tasteflow.histories import Histories
 from tasteflow.metrics import HeldOut, list_quality, overlap, summarise
+from tasteflow.ranking import by_popularity
 from tasteflow.serving.version import Version
 from tasteflow.significance import difference
 from tasteflow.store.versions import Store
@@ -54,6 +55,28 @@ class Trained:
         )
 
 
+def peer_rankers(trained: Trained, train: pd.DataFrame) -> dict[str, dict[str, np.ndarray]]:
+    """Each has the setting that does best on the test side, which favours it."""
+    users, version = trained.exam.user_ids, trained.version
+    rated = peers.who_rated_what(train, (max(users.max() + 1, len(version.users)), len(version.items)))
+
+    def quality(lists: np.ndarray):
+        # The peers have no answer for a user with no history, so they get ours: the most rated items.
+        lists = np.where(trained.exam.users.lengths[:, None] > 0, lists, by_popularity(trained.exam.counts)[:10])
+        return list_quality(lists, trained.exam.held, trained.manifest.scales[0])
+
+    def best(make_lists, settings):
+        tried = [(setting, quality(make_lists(rated, users, setting))) for setting in settings]
+        return max(tried, key=lambda pair: np.nanmean(pair[1]["ndcg"]))
+
+    settings, als = best(peers.als_lists, peers.ALS_SETTINGS)
+    penalty, ease = best(peers.ease_lists, peers.EASE_PENALTIES)
+    results = {f"implicit ALS, {settings.get('factors', 100)} factors": als, f"Plain EASE, λ = {penalty:,}": ease}
+    if LENSKIT_PYTHON.exists():
+        results[f"LensKit EASE, λ = {penalty:,}"] = quality(peers.lenskit_ease_lists(train, users, penalty))
+    return results
+
+
 def against_peers(name: str, trained: Trained, with_myfm: bool) -> None:
     exam, champions, scale = trained.exam, trained.manifest.champions, trained.manifest.scales[0]
     train, test = trained.frame(trained.version.histories), trained.frame(exam.held.ratings)
@@ -66,9 +89,7 @@ def against_peers(name: str, trained: Trained, with_myfm: bool) -> None:
     for peer, guess in guesses.items():
         errors = guess.clip(scale.low, scale.high) - test["rating"].to_numpy()
         results[peer] = {"held_out": exam.held.ratings.lengths, "squared_error": exam.held.sum_by_user(errors**2)}
-    shape = max(exam.user_ids.max() + 1, len(trained.version.users)), len(trained.version.items)
-    tried = [list_quality(lists, exam.held, scale) for lists in peers.als_lists(train, shape, exam.user_ids)]
-    results["implicit ALS"] = max(tried, key=lambda each: np.nanmean(each["ndcg"]))
+    results |= peer_rankers(trained, train)
 
     rows = []
     for system, result in results.items():

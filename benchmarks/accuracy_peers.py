@@ -6,12 +6,16 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import inv
 from scipy.sparse import csr_matrix
 
 from benchmarks.common import LENSKIT_PYTHON, run_lenskit
 
 Frame = pd.DataFrame
 """The columns user and item, as dense IDs, and rating."""
+
+ALS_SETTINGS = ({}, {"factors": 8, "regularization": 3.0}, {"factors": 32, "regularization": 30.0, "alpha": 3.0})
+EASE_PENALTIES = (1, 5, 20, 100, 500, 2000, 10_000)
 
 
 def ratings(train: Frame, test: Frame) -> Iterator[tuple[str, np.ndarray]]:
@@ -54,14 +58,37 @@ def myfm(train: Frame, test: Frame) -> np.ndarray:
     return model.predict(one_hot(test))
 
 
-def als_lists(train: Frame, shape: tuple[int, int], users: np.ndarray) -> Iterator[np.ndarray]:
-    """Under three settings, of which the best on the test side is reported: that favours the peer."""
+def who_rated_what(train: Frame, shape: tuple[int, int]) -> csr_matrix:
+    return csr_matrix((np.ones(len(train), np.float32), (train["user"], train["item"])), shape)
+
+
+def als_lists(rated: csr_matrix, users: np.ndarray, settings: dict[str, float]) -> np.ndarray:
     from implicit.als import AlternatingLeastSquares
     from threadpoolctl import threadpool_limits
 
-    rated = csr_matrix((np.ones(len(train), np.float32), (train["user"], train["item"])), shape)
-    for settings in ({}, {"factors": 8, "regularization": 3.0}, {"factors": 32, "regularization": 30.0, "alpha": 3.0}):
-        with threadpool_limits(1, "blas"):
-            model = AlternatingLeastSquares(random_state=0, **settings)
-            model.fit(rated, show_progress=False)
-            yield model.recommend(users, rated[users], N=10)[0]
+    with threadpool_limits(1, "blas"):
+        model = AlternatingLeastSquares(random_state=0, **settings)
+        model.fit(rated, show_progress=False)
+        return model.recommend(users, rated[users], N=10)[0]
+
+
+def ease_lists(rated: csr_matrix, users: np.ndarray, penalty: float) -> np.ndarray:
+    """Steck's closed form (2019), over every item: with P the inverse of X'X + penalty·I, B = I − P / diag(P)."""
+    gram = (rated.T @ rated).toarray(order="F")
+    gram[np.diag_indices_from(gram)] += penalty
+    weights = inv(gram, overwrite_a=True, assume_a="pos")
+    weights /= -weights.diagonal()
+    np.fill_diagonal(weights, 0)
+    scores = rated[users] @ weights
+    scores[rated[users].nonzero()] = -np.inf
+    return np.argsort(-scores, kind="stable")[:, :10]
+
+
+def lenskit_ease_lists(train: Frame, users: np.ndarray, penalty: float) -> np.ndarray:
+    """A user whom LensKit has not seen gets no list from it, which is a row of −1."""
+    with tempfile.TemporaryDirectory() as folder:
+        source, out = Path(folder) / "train", Path(folder) / "out"
+        train.to_parquet(source)
+        run_lenskit("ease", source, out, penalty)
+        lists = pd.read_parquet(out).pivot(index="user", columns="rank", values="item")
+    return lists.reindex(users).fillna(-1).to_numpy(int)

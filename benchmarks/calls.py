@@ -1,6 +1,5 @@
 """What users call, through the command line, the Python API and a deployment, with a server running."""
 
-import itertools
 import json
 import logging
 import os
@@ -167,44 +166,21 @@ def race_lenskit(work, *arguments) -> dict[str, Timing]:
 
 
 def against_lenskit() -> None:
-    """Both are timed inside a process that has done its imports."""
+    """One fit each, timed inside a process that has done its imports."""
     train, test = source("real"), real_data() / "beeradvocate/test.parquet"
-    stores = (f"store-{number}" for number in itertools.count())
-
-    def lists():
-        store = next(stores)
-        tasteflow.train(train, store, models="item-adjusted,mf", quiet=True)
-        recommender = tasteflow.Recommender.open(store)
-        return sum(recommender.export("lists.parquet", model=model) for model in recommender.models)
-
-    from prefect.settings import PREFECT_API_URL, temporary_settings
-    from tasteflow.deployments.records import flush_events
-
-    with served("real") as address, temporary_settings({PREFECT_API_URL: address}):
-        timings = race_lenskit(lists, "lists", train, "theirs.parquet")
-        rows = [
-            row(
-                "File to every user's lists",
-                "real",
-                timings,
-                f"{timings['tasteflow'].result:,} and {timings['LensKit'].result['rows']:,} rows",
-            )
-        ]
-
-        data, user_ids, item_ids = load("real")
-        held = pd.read_parquet(test)
-        users, items = (ids.get_indexer(held.iloc[:, at].astype(str)) for at, ids in enumerate((user_ids, item_ids)))
-        entry = Entry("mf", FAMILIES["mf"].settings(prior=10))
-        timings = race_lenskit(lambda: ours(fit_arrays, entry, replace(data)), "predict", train, test, "scores.parquet")
-        model = entry.open(timings["tasteflow"].result, data.n_items)
-        guessed = model.predict(
-            data.histories.take(users), Pairs(np.arange(len(held) + 1), items % (data.n_items + 1))
-        )[:, 0]
-        scores = guessed, pd.read_parquet("scores.parquet")["score"].fillna(data.target.mean())
-        errors = [np.sqrt(np.mean((np.clip(each, 1, 5) - held["review_overall"]) ** 2)) for each in scores]
-        rows.append(row("`mf` to RMSE 0.585", "real", timings, "RMSE {:.4f} and {:.4f}".format(*errors)))
-        flush_events()
-    print_markdown("Against LensKit", rows)
+    data, user_ids, item_ids = load("real")
+    held = pd.read_parquet(test)
+    users, items = (ids.get_indexer(held.iloc[:, at].astype(str)) for at, ids in enumerate((user_ids, item_ids)))
+    entry = Entry("mf", FAMILIES["mf"].settings(prior=10))
+    with tempfile.TemporaryDirectory() as folder:
+        out = Path(folder) / "scores.parquet"
+        timings = race_lenskit(lambda: ours(fit_arrays, entry, replace(data)), "predict", train, test, out)
+        theirs = pd.read_parquet(out)["score"].fillna(data.target.mean())
+    model = entry.open(timings["tasteflow"].result, data.n_items)
+    guessed = model.predict(data.histories.take(users), Pairs(np.arange(len(held) + 1), items % (data.n_items + 1)))
+    errors = [np.sqrt(np.mean((np.clip(each, 1, 5) - held["review_overall"]) ** 2)) for each in (guessed[:, 0], theirs)]
+    check = "RMSE {:.4f} and {:.4f}".format(*errors)
+    print_markdown("Against LensKit", [row("`mf` to RMSE 0.585", "real", timings, check)])
 
 
 def growth() -> None:

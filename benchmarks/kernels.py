@@ -119,7 +119,11 @@ def sgd(data: FitData) -> tuple[dict[str, Timing], str]:
 
 
 def top_ten(data: FitData) -> tuple[dict[str, Timing], str]:
-    """Both rank by the factors that tasteflow learnt; implicit takes the items' biases as one more."""
+    """Both rank by the factors that `mf` learnt; implicit takes the items' biases as one more.
+
+    Those biases give nearly everyone the same few items, which is the best case for our pruning. It is not
+    the default model, which defaults.py times.
+    """
     from implicit.cpu.als import AlternatingLeastSquares
 
     arrays, users, matrix = ours(fit_arrays, SGD, data), data.histories, as_matrix(data)
@@ -140,10 +144,14 @@ def top_ten(data: FitData) -> tuple[dict[str, Timing], str]:
     )
     same = (np.sort(timings["tasteflow"].result) == np.sort(timings["implicit"].result)).mean()
     assert same > 0.99, same
-    return timings, f"{same:.2%} of entries the same"
+    return timings, f"{same:.2%} of entries the same; {len(np.unique(timings['tasteflow'].result)):,} distinct items"
 
 
-WORK = {"Pairs and cosine, top 100": cosine, "SGD, 64 factors, 20 epochs": sgd, "Top 10 for every user": top_ten}
+WORK = {
+    "Pairs and cosine, top 100": cosine,
+    "SGD, 64 factors, 20 epochs": sgd,
+    "Top 10 by `mf`, which is not the default": top_ten,
+}
 
 
 def row(work: str, name: str, timings: dict[str, Timing], check: str) -> dict[str, object]:

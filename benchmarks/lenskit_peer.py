@@ -9,7 +9,7 @@ import pandas as pd
 from lenskit import batch, topn_pipeline
 from lenskit.als import BiasedMFScorer
 from lenskit.data import ItemListCollection, from_interactions_df
-from lenskit.knn import ItemKNNScorer
+from lenskit.knn import EASEScorer
 
 
 def read(path: str) -> pd.DataFrame:
@@ -36,18 +36,14 @@ def predict(train: str, test: str, out: str, epochs: str = "10") -> None:
     print(json.dumps({"seconds": seconds, "peak_bytes": peak()}))
 
 
-def lists(train: str, out: str) -> None:
-    """From a file to every user's top 10 by item kNN and by matrix factorisation."""
-    started = time.perf_counter()
-    data, rows = from_interactions_df(read(train)), 0
-    for scorer in (ItemKNNScorer(save_nbrs=300), BiasedMFScorer(features=32)):
-        pipeline = topn_pipeline(scorer)
-        pipeline.train(data)
-        found = batch.recommend(pipeline, data.users.ids(), 10).to_df()
-        found.to_parquet(out)
-        rows += len(found)
-    print(json.dumps({"seconds": time.perf_counter() - started, "rows": rows, "peak_bytes": peak()}))
+def ease(train: str, out: str, penalty: str) -> None:
+    """From a file to every user's top 10."""
+    data = from_interactions_df(read(train))
+    pipeline = topn_pipeline(EASEScorer(regularization=float(penalty)))
+    pipeline.train(data)
+    found = batch.recommend(pipeline, data.users.ids(), 10).to_df()
+    found.rename(columns={"user_id": "user", "item_id": "item"})[["user", "rank", "item"]].to_parquet(out)
 
 
 if __name__ == "__main__":
-    {"predict": predict, "lists": lists}[sys.argv[1]](*sys.argv[2:])
+    {"predict": predict, "ease": ease}[sys.argv[1]](*sys.argv[2:])
