@@ -25,10 +25,10 @@ def collapse(client: SyncPrefectClient, deployment: UUID, keep: int = 1) -> list
         due = _runs(
             client,
             deployment,
-            FlowRunSort.NEXT_SCHEDULED_START_TIME_ASC,
+            FlowRunSort.EXPECTED_START_TIME_ASC,
             state={"type": {"any_": ["SCHEDULED"]}},
             tags={"any_": ["auto-scheduled", _CATCH_UP]},
-            next_scheduled_start_time={"before_": datetime.now(UTC)},
+            expected_start_time={"before_": datetime.now(UTC)},
         )
         if len(due) <= keep:
             return due

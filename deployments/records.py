@@ -37,9 +37,11 @@ def _abandon(senders: list[Any], draining: Any) -> None:
     complaints = logging.getLogger("prefect._internal.concurrency")
     level = complaints.level
     complaints.setLevel(logging.CRITICAL)
-    for sender in filter(None, senders):
-        sender.get_loop().call_soon_threadsafe(sender.cancel)
-    wait(draining, 5)
+    for _ in range(25):  # a cancelled sender makes one more try as it closes
+        for sender in filter(None, senders):
+            sender.get_loop().call_soon_threadsafe(sender.cancel)
+        if not wait(draining, 0.2).not_done:
+            break
     complaints.setLevel(level)
 
 

@@ -9,6 +9,7 @@ from contextvars import copy_context
 from pathlib import Path
 from threading import Event
 
+from prefect.context import AsyncClientContext
 from prefect.deployments.runner import RunnerDeployment
 from prefect.runner import Runner
 from tasteflow.deployments.watchdog import server_answers
@@ -40,7 +41,16 @@ def running(runners: Iterable[Runner]) -> Iterator[Future[None]]:
     """On a thread of their own. The future ends early if one of them fails. Leaving the block cancels their runs."""
     stopping = Event()
 
-    async def run() -> None:
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            yield thread.submit(copy_context().run, lambda: asyncio.run(_run(runners, stopping)))
+        finally:
+            stopping.set()
+
+
+async def _run(runners: Iterable[Runner], stopping: Event) -> None:
+    # One client for all their parts. One that has yet to connect would not wait out an outage.
+    async with AsyncClientContext():
         tasks = {runner: asyncio.create_task(runner.start()) for runner in runners}
         while not stopping.is_set() and not any(task.done() for task in tasks.values()):
             await asyncio.sleep(0.2)
@@ -54,9 +64,3 @@ def running(runners: Iterable[Runner]) -> Iterator[Future[None]]:
         for outcome in await asyncio.gather(*tasks.values(), return_exceptions=True):
             if orderly and isinstance(outcome, Exception):
                 raise outcome
-
-    with ThreadPoolExecutor(1) as thread:
-        try:
-            yield thread.submit(copy_context().run, lambda: asyncio.run(run()))
-        finally:
-            stopping.set()

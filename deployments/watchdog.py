@@ -112,3 +112,4 @@ def drop_network_tracebacks() -> None:
 
     for handler in logging.getLogger().handlers:
         handler.addFilter(shorten)
+    logging.raiseExceptions = False  # or each log that cannot be sent is reported too

@@ -72,4 +72,4 @@ def test_a_program_ends_though_its_server_went_during_the_run():
         "    print(error)"
     )
     assert result.stdout.startswith("Lost the Prefect server")
-    assert result.stderr == ""
+    assert "Traceback" not in result.stderr

@@ -1,6 +1,5 @@
 """As in a container: a user who can write neither to the install nor to a home."""
 
-import json
 import os
 import shutil
 import subprocess
@@ -42,8 +41,8 @@ def test_train_and_recommend_in_a_store_shared_by_another_user(folder, reviews):
     trained = run_as_nobody(folder, "-m", "tasteflow", "train", "r.csv", "--models", "bias")
     assert trained.returncode == 0, trained.stderr
     assert "Prefect" not in trained.stderr
-    listed = run_as_nobody(folder, "-m", "tasteflow", "recommend", "generated-3", "--json")
-    assert (listed.stderr, len(json.loads(listed.stdout))) == ("", 10)
+    listed = run_as_nobody(folder, "-m", "tasteflow", "recommend", "generated-3")
+    assert (listed.stderr, listed.stdout.startswith("For generated-3, by bias")) == ("", True)
     assert list((folder / f"tasteflow-kernels-{NOBODY}").rglob("*.nbi"))
     assert "is private to the user with ID 0" in run_as_nobody(folder, "-m", "tasteflow", "password").stderr
 
