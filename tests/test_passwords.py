@@ -164,6 +164,22 @@ def test_what_cannot_be_read_is_refused_unseen(address, capsys):
 
 
 @pytest.mark.parametrize(
+    "arguments",
+    [
+        ["train", "host=db", "dbname=shop", "password=sesame"],
+        ["train", "r.csv", "postgresql://ann:sesame@db/shop"],
+        ["train", "--sorce=postgresql://ann:sesame@db/shop"],
+        ["train", "r.csv", "--seed", "host=db password=sesame\\"],
+        ["trigger", "retrain", "--n", "host=db password=sesame"],
+        ["trigger", "retrain", "--publish", "host=db password=sesame"],
+    ],
+)
+def test_an_address_in_the_wrong_place_is_not_shown(arguments, capsys):
+    assert cli.run(arguments) == 2
+    assert "sesame" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
     "path",
     ["host=web1/r.csv", "user=ann", "service=web/*.csv", "city=New York/day=1", "a@b/12:00.csv", "./a=1 b=2/r.csv"],
 )

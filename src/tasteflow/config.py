@@ -57,7 +57,12 @@ _Share = Annotated[float, Field(ge=0, le=0.9)]
 
 class Section(BaseModel):
     model_config = ConfigDict(
-        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False, defer_build=True
+        extra="forbid",
+        frozen=True,
+        use_attribute_docstrings=True,
+        allow_inf_nan=False,
+        defer_build=True,
+        hide_input_in_errors=True,  # Prefect logs them, and an address may hold a password
     )
 
     @model_validator(mode="before")
@@ -312,5 +317,5 @@ def explain(error: ValidationError, *within: str) -> InputError:
     where = ".".join(map(str, (*within, *first["loc"])))
     if isinstance(cause := first.get("ctx", {}).get("error"), InputError):
         return InputError(f"In {where}: {cause}" if where else str(cause))
-    shown = "that" if "://" in repr(first["input"]) else repr(first["input"])  # an address may hold a password
+    shown = "that" if is_url(str(first["input"])) else repr(first["input"])  # an address may hold a password
     return InputError(f"The setting {where} cannot be {shown}. {first['msg']}.")

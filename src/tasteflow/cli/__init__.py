@@ -13,6 +13,7 @@ from tasteflow.cli import history, operating, queries, releasing, setup, trainin
 from tasteflow.cli.options import BAD_INPUT, FAILED, INTERRUPTED
 from tasteflow.cli.output import warn
 from tasteflow.errors import InputError, InputWarning
+from tasteflow.passwords import is_url
 from tasteflow.text import printable
 
 _COMMANDS: list[Callable[..., int | None]] = [
@@ -58,8 +59,10 @@ def run(arguments: Sequence[str]) -> int:
         with warnings.catch_warnings(action="default", category=InputWarning):
             warnings.showwarning = lambda message, *_: warn(str(message))
             return int(_app()(arguments, exit_on_error=False, print_error=False) or 0)
-    except (InputError, CycloptsError) as error:
+    except InputError as error:
         return _fail(str(error), BAD_INPUT)
+    except CycloptsError as error:
+        return _fail(_without_addresses(str(error), arguments), BAD_INPUT)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return FAILED
@@ -67,6 +70,15 @@ def run(arguments: Sequence[str]) -> int:
         return _fail(str(error), FAILED)
     except KeyboardInterrupt:
         return _fail("Interrupted.", INTERRUPTED)
+
+
+def _without_addresses(message: str, arguments: Sequence[str]) -> str:
+    """The parser quotes what it cannot place, such as the rest of a connection string that was left unquoted."""
+    for argument in arguments:
+        value = argument.partition("=")[2] if argument.startswith("--") else argument
+        if is_url(value):
+            message = message.replace(value, "…").replace(repr(value)[1:-1], "…")
+    return message
 
 
 def _fail(message: str, status: int) -> int:
