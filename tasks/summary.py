@@ -86,7 +86,7 @@ def summary_lines(config: Config, summary: dict[str, Any]) -> list[str]:
         summary["published"] and describe_published(summary["published"]),
         f"Report: {summary['report']}",
     ]
-    return list(filter(None, lines))
+    return [line for line in lines if line]
 
 
 def failure_lines(config: Config, store: Store, error: Exception) -> list[str]:

@@ -73,6 +73,12 @@ class Site:
     def state(self, run):
         return self.api.get(f"flow_runs/{run}").raise_for_status().json()["state"]
 
+    def log_of(self, run):
+        """The flow's own lines, once the run's process has sent its last."""
+        wait_for(lambda: not self.children("prefect.engine"))
+        lines = self.ask("logs/filter", logs={"flow_run_id": {"any_": [run]}}, sort="TIMESTAMP_ASC")
+        return [line["message"] for line in lines if line["name"] == "prefect.flow_runs"]
+
     def wait_until_fitting(self, run):
         own = {"id": {"any_": [run]}}
         wait_for(lambda: self.ask("task_runs/filter", flow_runs=own, task_runs={"name": {"like_": "fit:mf"}}))

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from importlib.resources import files
 from pathlib import Path
@@ -77,6 +78,23 @@ def test_the_schedule_picks_up_new_rows_and_then_finds_nothing(site, ratings):
     assert version != site.first["version"]
     assert messages[0].startswith(f"Version {version} is current")
     assert messages[1].startswith("Nothing is new")
+
+
+def test_a_source_that_has_stopped_is_published_and_then_ends_as_stale(site):
+    day, record = 86_400, Store(site.store).freshness_file
+    fresh = record.read_text()
+    nightly = json.loads(fresh) | {"changes": 5, "longest_pause": day, "changed": time.time() - 4 * day}
+    record.write_text(json.dumps(nightly))
+    (site.folder / "other.toml").write_text(f'{SETTINGS}[publish]\nto = "lists.jsonl"')
+    result = site.command("trigger", "retrain", "--config", "other.toml", "--json")
+    record.write_text(fresh)
+    run = json.loads(result.stdout)
+    assert (result.returncode, run["state"]) == (3, "Stale")
+    assert "the source has not changed for 4.0 days" in run["message"]
+    assert (site.folder / "lists.jsonl").stat().st_size
+    [summary] = [line for line in site.log_of(run["flow_run"]) if line.startswith("Summary")]
+    for part in ("r.csv", "6,000 ratings", "newest rating", "Champions", "Nothing is new", "stale", "report.html"):
+        assert part in summary
 
 
 def test_the_ui_takes_the_password_shows_a_run_and_gives_a_list(site, browser):
@@ -168,7 +186,7 @@ def test_the_manuals_automation_fires_on_a_hold_on_stale_data_and_on_a_failure(s
     ratings[:1_000].to_csv(site.folder / "few.csv", index=False)
     cases = {
         "HeldBack": (3, SETTINGS.replace("r.csv", "few.csv")),
-        "Stale": (4, f"{SETTINGS}[gate]\nmax_age_days = 0"),
+        "Stale": (3, f"{SETTINGS}[gate]\nmax_age_days = 0"),
         "Failed": (2, SETTINGS.replace("r.csv", "missing.csv")),
     }
     with listener() as (address, alerts):
@@ -177,10 +195,16 @@ def test_the_manuals_automation_fires_on_a_hold_on_stale_data_and_on_a_failure(s
         for state, (status, settings) in cases.items():
             (site.folder / "other.toml").write_text(settings)
             result = site.command("trigger", "retrain", "--config", "other.toml", "--json")
-            assert (result.returncode, json.loads(result.stdout)["state"]) == (status, state)
+            run = json.loads(result.stdout)
+            assert (result.returncode, run["state"]) == (status, state)
             [(_, body)] = wait_for(lambda: alerts)
-            assert json.loads(body)["text"].startswith(f"Retrain {state}: {json.loads(result.stdout)['message'][:50]}")
+            assert json.loads(body)["text"].startswith(f"Retrain {state}: {run['message'][:50]}")
             alerts.clear()
+            log = site.log_of(run["flow_run"])
+            assert any(line.startswith("Summary of") for line in log)
+            if state != "Failed":
+                assert f"Version {version} is still serving" in log[-1]
+                assert not any("Traceback" in line or "Error" in line for line in log)
     assert Recommender.open(site.store).version == version
 
 

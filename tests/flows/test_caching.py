@@ -27,11 +27,18 @@ def models_in(stages):
     return {stage.split(":")[1] for stage in stages if stage.startswith("fit:")}
 
 
-def test_an_identical_run_computes_nothing_and_makes_no_version(retrain):
-    before = Store(".tasteflow").manifests(), Store(".tasteflow").history()
+def test_an_identical_run_computes_nothing_and_makes_no_version(retrain, reviews):
+    store = Store(".tasteflow")
+    before = store.version_ids(), store.history()
     summary = retrain()
     assert (computed(summary), summary["promoted"]) == (set(), True)
-    assert (Store(".tasteflow").manifests(), Store(".tasteflow").history()) == before
+    assert (store.version_ids(), store.history()) == before
+
+    # A version notes where its rows last came from. For a DataFrame, that is a new temporary file each time.
+    reviews.to_parquet("r.parquet")
+    retrain("r.parquet")
+    manifests = store.manifests()
+    assert (computed(retrain("r.parquet")), store.manifests()) == (set(), manifests)
 
 
 def test_row_order_and_file_format_do_not_make_a_version(retrain, reviews):

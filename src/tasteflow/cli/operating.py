@@ -1,7 +1,7 @@
 """The commands for the schedule and the Prefect UI."""
 
 from tasteflow import progress
-from tasteflow.cli.options import BAD_INPUT, COMMON, FAILED, HELD_BACK, STALE, Common
+from tasteflow.cli.options import BAD_INPUT, COMMON, FAILED, HELD_BACK, Common
 from tasteflow.cli.output import print_json, print_table, say
 
 
@@ -60,5 +60,6 @@ def trigger(flow: str, /, *, no_wait: bool = False, common: Common = COMMON, **p
         say(f"{result['state']}. {result['message'] or ''}".strip())
     if no_wait or result["state"] == "Completed":
         return 0
-    failed = BAD_INPUT if "InputError" in str(result["message"]) else FAILED
-    return {"HeldBack": HELD_BACK, "Stale": STALE}.get(result["state"], failed)
+    if result["state"] in ("HeldBack", "Stale"):
+        return HELD_BACK
+    return BAD_INPUT if "InputError" in str(result["message"]) else FAILED

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from tasteflow.serving.filters import Filters
     from tasteflow.serving.version import Version
 
-FAILED, BAD_INPUT, HELD_BACK, STALE, INTERRUPTED = 1, 2, 3, 4, 130
+FAILED, BAD_INPUT, HELD_BACK, INTERRUPTED = 1, 2, 3, 130
 
 Length = Annotated[int, Parameter(name="-n", help="How many items to list.")]
 VersionId = Annotated[str | None, Parameter(help="Answer from this version, not the current one.")]
