@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from tasteflow.deployments.database import EVENT_COPIES, delete_runs, open_database
-from tasteflow.deployments.home import delete_saved_errors, require_ours
+from tasteflow.deployments.home import delete_saved_errors
 
 from tasteflow.store.versions import Store
 from tasteflow.text import printable
@@ -20,8 +20,7 @@ _SETTLE_SECONDS = 3
 """A server writes a run's last events and task states a second after it gets them."""
 
 _TEXTS_BY_RUN = """
-    SELECT id, parameters FROM flow_run
-    UNION ALL SELECT flow_run_id, message FROM flow_run_state
+    SELECT flow_run_id, message FROM flow_run_state
     UNION ALL SELECT flow_run_id, message FROM task_run_state JOIN task_run ON task_run.id = task_run_id
     UNION ALL SELECT flow_run_id, message FROM log
     UNION ALL SELECT flow_run_id, description FROM artifact
@@ -29,10 +28,8 @@ _TEXTS_BY_RUN = """
     UNION ALL SELECT flow_run_id, description FROM artifact_collection
     UNION ALL SELECT flow_run_id, data FROM artifact_collection WHERE type != 'image'
 """
-_TRAINING_WITHOUT_ERROR = """
-    SELECT flow_run.id FROM flow_run JOIN flow ON flow.id = flow_id
-    WHERE flow.name IN ('retrain', 'tune') AND state_name NOT IN ('Failed', 'Crashed', 'TimedOut')
-"""
+_WITHOUT_ERROR = "SELECT id FROM flow_run WHERE state_name NOT IN ('Failed', 'Crashed', 'TimedOut')"
+_TYPED_BY_PEOPLE = "SELECT id, json_extract(parameters, '$.user', '$.reason') FROM flow_run"
 _EVENTS_OF_NO_RUN = """
     SELECT id, resource, payload FROM events WHERE id NOT IN (
         SELECT event_id FROM event_resources WHERE resource_id IN (SELECT 'prefect.flow-run.' || id FROM flow_run)
@@ -45,7 +42,6 @@ def erase_runs_about(store: Store, users: Collection[str]) -> int:
     home = store.prefect_home
     if not home.is_dir() or not any(users):
         return 0
-    require_ours(home)
     names = _Names(users)
     log = home / "server.log"
     if log.exists() and names.named_in(log.read_text(errors="replace")):
@@ -76,8 +72,10 @@ class _Names:
         escaped = {repr(user)[1:-1] for user in cut}
         spellings = {*cut, *escaped, *map(printable, cut), *(repr(user)[1:-1] for user in escaped)}
         any_of = "|".join(map(re.escape, spellings))
-        # Not within a longer word, or as a number's decimals. In a quoted row, \t ends a word too.
-        self._word = re.compile(rf"(?:(?<![^\W_])(?<!\d\.)|(?<=\\[tnr]))(?:{any_of})(?![^\W_])", re.IGNORECASE)
+        # Not within a longer word, or as decimals or a line's number. In a quoted row, \t ends a word too.
+        self._word = re.compile(
+            rf"(?:(?<![^\W_])(?<!\d\.)(?<!line )|(?<=\\[tnr]))(?:{any_of})(?![^\W_])", re.IGNORECASE
+        )
         self._quoted = re.compile(rf"""(['"])(?:{any_of})\\?\1""")
 
     def named_in(self, stored: Any, only_quoted: bool = False) -> bool:
@@ -100,10 +98,11 @@ def _texts(value: Any) -> Iterator[str]:
 
 def _runs_naming(database: sqlite3.Connection, names: _Names) -> set[str]:
     """Also those that were deleted in the UI and left something behind."""
-    # These are full of counts, settings and model names. They would name a user only in quotes.
-    ordinary = {run for (run,) in database.execute(_TRAINING_WITHOUT_ERROR)}
+    # These are full of counts, ranks and item IDs. Beyond what a person typed, they would name a user only in quotes.
+    ordinary = {run for (run,) in database.execute(_WITHOUT_ERROR)}
+    asked = {run for run, text in database.execute(_TYPED_BY_PEOPLE) if names.named_in(text)}
     texts = database.execute(_TEXTS_BY_RUN)
-    return {run for run, text in texts if run and names.named_in(text, only_quoted=run in ordinary)}
+    return asked | {run for run, text in texts if run and names.named_in(text, only_quoted=run in ordinary)}
 
 
 def _wait_until_recorded(database: sqlite3.Connection, runs: set[str]) -> None:

@@ -30,14 +30,19 @@ def store_of(parameters: Mapping[str, Any]) -> str | None:
     return (config if isinstance(config, Mapping) else parameters).get("store")
 
 
+def environment_file(home: Path) -> Path:
+    """It lasts only as long as `up`, since a weak password could be guessed from its digest."""
+    return home / "environment.json"
+
+
 def record_environment(home: Path) -> None:
     """Digests of the variables that `up` hands to its runs, for `trigger` to compare its own with."""
-    write_json(home / "environment.json", {name: _digest(value) for name, value in os.environ.items()})
+    write_json(environment_file(home), {name: _digest(value) for name, value in os.environ.items()})
 
 
 def with_runners_secrets(config: dict[str, Any], home: Path) -> dict[str, Any]:
     """`config`, with each ${NAME} in its addresses checked to mean to the runner what it means here."""
-    record = home / "environment.json"
+    record = environment_file(home)
     known = is_ours(home) and record.exists()
     held: dict[str, str] = json.loads(record.read_text()) if known else {}
 

@@ -1,6 +1,7 @@
 # For teams with work pools. Copy this beside your tasteflow.toml, set the pool and the folder, and run
 #   prefect deploy --all
 # The workers need tasteflow installed. Each run reads the tasteflow.toml in its working folder.
+# Set no concurrency_limit: a killed run would keep its slot for ever. Runs that overlap are safe.
 name: tasteflow
 pull:
   - prefect.deployments.steps.set_working_directory:
@@ -15,7 +16,6 @@ deployments:
     entrypoint: tasteflow.deployments.entrypoints.retrain
     tags: ["Train and publish"]
     work_pool: *pool
-    concurrency_limit: 1
     schedules:
       - cron: "0 3 * * *"
         timezone: UTC

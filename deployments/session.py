@@ -13,6 +13,7 @@ from tasteflow.deployments.client import plain_errors, prefect_settings, quiet_c
 from tasteflow.deployments.database import prune
 from tasteflow.deployments.guard import is_loopback
 from tasteflow.deployments.home import PASSWORD_VARIABLE, is_ours, make_private, require_ours, stored_password
+from tasteflow.deployments.parameters import environment_file
 from tasteflow.deployments.proxy import bypass_proxy, socks_proxies_hidden
 from tasteflow.deployments.records import flush_events, wait_for_records
 from tasteflow.deployments.server import start_server
@@ -60,6 +61,7 @@ def hosted_session(store: Store, host: str, port: int) -> Iterator[tuple[str, bo
         make_private(store.prefect_home)
         if not stack.enter_context(store.locked("up", wait=False)):
             raise InputError(f"`tasteflow up` is already running for {store.root}.")
+        stack.callback(environment_file(store.prefect_home).unlink, missing_ok=True)
         for context in (socks_proxies_hidden(), plain_errors()):
             stack.enter_context(context)
         if _connect_to_users_server(stack, store):

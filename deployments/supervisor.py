@@ -8,11 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from uuid import UUID
 
-from httpx import HTTPError
 from prefect import get_client
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.filters import FlowRunFilter
-from prefect.exceptions import PrefectException
 from prefect.runner import Runner
 from tasteflow.deployments import backlog, claims
 from tasteflow.deployments.database import prune
@@ -81,15 +79,21 @@ class Supervisor:
                 dead = claims.abandoned(self._home)
                 if wait([stopped], _TICK_SECONDS).done:
                     raise OSError(f"Prefect's runner stopped: {stopped.exception()!r}")
-                try:
-                    make_private(self._home)
-                    self._apply_edits(client)
-                    backlog.collapse(client, self._retrain)
-                    claims.report_dead(client, self._home, dead)
-                    if self.own_server:
-                        prune(self._home)
-                except (HTTPError, PrefectException, OSError) as error:  # the schedule must go on
-                    self.announce(f"Upkeep failed, and will be tried again: {type(error).__name__}: {error}")
+                self._keep_up(client, dead)
+
+    def _keep_up(self, client: SyncPrefectClient, dead: list[UUID]) -> None:
+        steps: list[Callable[[], object]] = [
+            lambda: make_private(self._home),
+            lambda: self._apply_edits(client),
+            lambda: backlog.collapse(client, self._retrain),
+            lambda: claims.report_dead(client, self._home, dead),
+            lambda: prune(self._home) if self.own_server else None,
+        ]
+        for step in steps:
+            try:
+                step()
+            except Exception as error:  # the schedule must go on, and so must the other steps
+                self.announce(f"Upkeep failed, and will be tried again: {type(error).__name__}: {error}")
 
     def _recover(self, client: SyncPrefectClient) -> list[Runner]:
         """Register the deployments, and clear up after the last `up`, however it ended."""

@@ -13,7 +13,7 @@ from tasteflow.deployments.session import prefect_session
 from tasteflow import progress
 from tasteflow.config import Config
 from tasteflow.errors import InputError, unknown
-from tasteflow.settings import load_config
+from tasteflow.settings import load_config, merge
 from tasteflow.store.versions import Store
 
 
@@ -77,18 +77,10 @@ def _settings(config: Config, from_file: bool, flow: str, deployed: Mapping[str,
     if from_file or (not served and (changes or names_store)):
         settings = config.model_dump(mode="json")
     elif changes:
-        settings = load_config(None, _changed(deployed["config"], changes)).model_dump(mode="json")
+        settings = load_config(None, merge(deployed["config"], changes)).model_dump(mode="json")
     else:
         return {}
     return {"config": with_runners_secrets(settings, store.prefect_home)}
-
-
-def _changed(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(settings)
-    for name, value in changes.items():
-        is_section = name != "weights" and isinstance(value, Mapping) and isinstance(merged.get(name), Mapping)
-        merged[name] = _changed(merged[name], value) if is_section else value
-    return merged
 
 
 def _checked(parameters: Mapping[str, Any], schema: Mapping[str, Any]) -> dict[str, Any]:

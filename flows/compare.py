@@ -4,7 +4,7 @@ from typing import Any
 
 from prefect import flow
 from tasteflow.flows.recommend import Text
-from tasteflow.tasks.display import show_summary, show_tables
+from tasteflow.tasks.display import show_summary, show_tables, summary_on_failure
 
 from tasteflow.comparing import request
 from tasteflow.comparing.tables import comparison_tables
@@ -13,6 +13,7 @@ from tasteflow.store.versions import Store
 
 
 @flow(name="compare", persist_result=False)
+@summary_on_failure("comparison")
 def compare(
     versions: Text = "", against: Text = "", user: Text = "", weights: str = "", store: str = ""
 ) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from prefect import flow
 from pydantic import BeforeValidator, WithJsonSchema
-from tasteflow.tasks.display import show_summary, show_tables
+from tasteflow.tasks.display import show_summary, show_tables, summary_on_failure
 
 from tasteflow.comparing.tables import Titled
 from tasteflow.serving.query import Query
@@ -23,6 +23,7 @@ Text = Annotated[
 
 
 @flow(name="recommend", persist_result=False)
+@summary_on_failure("recommendation")
 def recommend(user: Text, weights: str = "", model: Text = "", n: int = 10, store: str = "") -> list[dict[str, Any]]:
     """List the items that a user has not rated and should like most.
 

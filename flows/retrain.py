@@ -10,7 +10,7 @@ from pydantic_core import to_jsonable_python
 from tasteflow.flows.alarms import alarm
 from tasteflow.flows.models import train_models
 from tasteflow.flows.prepare import prepare
-from tasteflow.tasks.display import show_summary, show_version
+from tasteflow.tasks.display import show_summary, show_version, summary_on_failure
 from tasteflow.tasks.gate import gate, publish
 from tasteflow.tasks.report import report
 from tasteflow.tasks.score import score
@@ -39,12 +39,8 @@ def retrain(config: Config | None = None) -> State[dict[str, Any]]:
         config: The settings. With none, those in tasteflow.toml where the run starts.
     """
     config = config or load_config()
-    with Run.start(config) as run:
-        try:
-            summary = _train_and_publish(run, config)
-        except Exception as error:
-            show_summary("Summary of a retrain that failed", failure_lines(config, run.store, error))
-            raise
+    with summary_on_failure("retrain", partial(failure_lines, config)), Run.start(config) as run:
+        summary = _train_and_publish(run, config)
         show_summary(f"Summary of the retrain for version {summary['version']}", summary_lines(config, summary))
         if summary["gate"]["outcome"] != "unchanged":  # otherwise its version's own run has the rest
             show_version(summary, run.artifacts["report"])

@@ -6,7 +6,7 @@ from prefect import State, flow
 from prefect.logging import get_run_logger
 from prefect.states import Completed
 from tasteflow.flows.recommend import Text
-from tasteflow.tasks.display import show_summary
+from tasteflow.tasks.display import show_summary, summary_on_failure
 
 from tasteflow.config import Config
 from tasteflow.serving import switching
@@ -15,6 +15,7 @@ from tasteflow.settings import load_config
 
 
 @flow(name="rollback", persist_result=False)
+@summary_on_failure("rollback")
 def rollback(reason: Text = "", config: Config | None = None) -> State[dict[str, Any]]:
     """Make the version before the current one current, and publish its lists. Retrains are then held until a promote.
 

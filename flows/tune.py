@@ -7,6 +7,7 @@ import optuna
 from prefect import flow
 from tasteflow.flows.models import validate
 from tasteflow.flows.prepare import prepare
+from tasteflow.tasks.display import show_summary, summary_on_failure
 from tasteflow.tasks.prepared import Prepared
 from tasteflow.tasks.stage import Run
 from tasteflow.tasks.train import Fitted
@@ -20,6 +21,7 @@ _TRIALS_AT_ONCE = 3
 
 
 @flow(name="tune", persist_result=False)
+@summary_on_failure("search")
 def tune(config: Config, trials: int = 20) -> dict[str, Any]:
     """Search each model's settings with Optuna. The search is seeded, so a longer one reuses a shorter one's fits."""
     entries = config.entries()
@@ -35,6 +37,10 @@ def tune(config: Config, trials: int = 20) -> dict[str, Any]:
             best[name], measured = validate(run, config, prepared, name, entries[name], best)
             if name in wanted:
                 results[name] = _search(run, config, prepared, name, best, measured.facts, trials)
+    lines = [
+        "{0}: {metric} went from {before:.4f} to {after:.4f}.".format(name, **each) for name, each in results.items()
+    ]
+    show_summary("Summary of a search for settings", [f"Source: {config.data.source}", *lines])
     return {"models": results, "snippet": snippet(results), "stages": run.stages}
 
 

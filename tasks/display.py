@@ -2,7 +2,8 @@
 
 import base64
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from prefect.client.orchestration import SyncPrefectClient
@@ -40,6 +41,15 @@ def show_summary(title: str, lines: list[str]) -> None:
     """In the log, which a run's page opens on, and as an artifact."""
     get_run_logger().info("%s", "\n".join(map(printable, [title, *lines])))
     _create("markdown", "summary", "\n\n".join(map(markdown_safe, lines)), title)
+
+
+@contextmanager
+def summary_on_failure(kind: str, lines: Callable[[], list[str]] = list) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        show_summary(f"Summary of a {kind} that failed", [f"The run failed: {error}", *lines()])
+        raise
 
 
 def show_version(summary: Mapping[str, Any], report: Artifact) -> None:

@@ -3,6 +3,7 @@
 The rewritten artifacts get new names. Under the old ones, a later run would take them for cache hits.
 """
 
+import re
 import shutil
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
@@ -22,7 +23,7 @@ from tasteflow.store import artifacts
 from tasteflow.store.artifacts import Artifact, Facts, save_arrays, save_json
 from tasteflow.store.manifest import Manifest
 from tasteflow.store.versions import Store
-from tasteflow.text import mention_of
+from tasteflow.text import PLAIN_NUMBER, mention_of
 
 _Rewrite = Callable[[Path, Artifact], None]
 
@@ -34,6 +35,8 @@ class _Erasure:
     users: list[str]
     keep: Mask
     """By dense ID. Users who are only in a test file come last."""
+    items: list[int]
+    """Those that the erased users rated."""
 
     def test_ingest(self, out: Path, old: Artifact) -> None:
         self._frame(out, old, "ratings.parquet", lambda table: self._by_id(table, "user_id"))
@@ -49,7 +52,14 @@ class _Erasure:
         save_arrays(out, contents.arrays() | {"times": contents.array("times")[keep[rated.rows]]})
 
     def catalogue(self, out: Path, old: Artifact) -> None:
+        """A column that few reviews fill, such as an address to reply to, can pass for an attribute of their items."""
         shutil.copytree(old.path / "content", out / "content")
+        mention, attributes = mention_of(self.users), old.open().json("content/attributes")
+        for values in attributes.values():
+            for item in self.items:
+                if mention.search(values[item] or "") and not re.match(PLAIN_NUMBER, values[item]):
+                    values[item] = None
+        save_json(out / "content" / "attributes.json", attributes)
         save_arrays(out / "content" / "seen", self._histories(old.open().arrays("content/seen")))
 
     def split(self, out: Path, old: Artifact) -> None:
@@ -99,7 +109,8 @@ def users_of(store: Store, manifest: Manifest) -> list[str]:
 
 def erase(store: Store, manifest: Manifest, users: Collection[str]) -> Manifest:
     """What only a rerun would have used is left out, not rewritten. That includes the rejected rows."""
-    erasure = _Erasure(list(users), np.array([user not in users for user in users_of(store, manifest)]))
+    keep, rated = np.array([user not in users for user in users_of(store, manifest)]), Version(store, manifest).rated
+    erasure = _Erasure(list(users), keep, rated.take(np.flatnonzero(~keep)).items.tolist())
     rewrites: dict[str, _Rewrite | None] = {"ingest:test": erasure.test_ingest} if manifest.data["test"] else {}
     if erasure.keep.all():
         rewrites = {label: None for label in manifest.artifacts if label != "ingest"} | rewrites

@@ -89,10 +89,9 @@ def summary_lines(config: Config, summary: dict[str, Any]) -> list[str]:
     return [line for line in lines if line]
 
 
-def failure_lines(config: Config, store: Store, error: Exception) -> list[str]:
-    current = store.current()
+def failure_lines(config: Config) -> list[str]:
+    current = Store(config.store).current()
     return [
         f"Source: {config.data.source or 'none is set'}",
-        f"The run failed: {error}",
         f"Version {current} is current." if current else "There is no current version.",
     ]

@@ -98,8 +98,9 @@ def forget(
     With `undo`, the next run reads their rows again.
     """
     from tasteflow.deployments.erasure import erase_runs_about
+    from tasteflow.deployments.home import require_ours
     from tasteflow.flows import forget as forgetting
-    from tasteflow.serving.publishing import reconcile
+    from tasteflow.serving.switching import publish_after
 
     ids = {as_id(user) for user in (users if isinstance(users, Iterable) and not isinstance(users, str) else [users])}
     if not ids or "" in ids:
@@ -110,10 +111,15 @@ def forget(
     if undo:
         forgetting.lift(opened, ids)
         return {"users": len(ids)}
-    result = {"users": len(ids), **forgetting.forget(opened, ids), "runs_deleted": erase_runs_about(opened, ids)}
-    current = opened.intact(opened.current())
-    unset = settings.publish.to is None and bool(current and current.config["publish"]["to"])
-    return result | {"published": reconcile(settings), "publish_unset": unset}
+    require_ours(opened.prefect_home)
+    result = {"users": len(ids), **forgetting.forget(opened, ids)}
+    try:
+        result |= publish_after(
+            settings, "They are erased from the store, but are still in the published lists.", opened.current()
+        )
+    finally:
+        result["runs_deleted"] = erase_runs_about(opened, ids)
+    return result
 
 
 def run_retrain(config: Config, quiet: bool = False) -> dict[str, Any]:

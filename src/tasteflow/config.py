@@ -40,10 +40,14 @@ def _weights(value: Any) -> Any:
     return parse_weights(value) or None if isinstance(value, str | Mapping) else value
 
 
+def _absolute(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111  (pathlib raises for ~x, if x is no user)
+
+
 def _location(value: Any, about: ValidationInfo) -> Any:
     if isinstance(value, str) and is_url(value):
         return conceal(value, str(about.field_name))
-    return str(Path(value).expanduser().absolute()) if isinstance(value, str | os.PathLike) else value
+    return str(_absolute(value)) if isinstance(value, str | os.PathLike) else value
 
 
 _Location = Annotated[str, BeforeValidator(_location)]
@@ -51,7 +55,7 @@ _Weights = Annotated[dict[str, float] | None, BeforeValidator(_weights)]
 _Markers = list[float | Literal[""]]
 _Margin = Annotated[float, Field(ge=0)]
 _Names = Annotated[list[str], BeforeValidator(_split_commas)]
-_Path = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+_Path = Annotated[Path, AfterValidator(_absolute)]
 _Share = Annotated[float, Field(ge=0, le=0.9)]
 
 
@@ -206,6 +210,8 @@ class ScheduleConfig(Section):
     timezone: str = "UTC"
     name: str = Field("tasteflow", pattern=r"^[\w.-]+$")
     """Of the deployments. Projects that share a server need different ones."""
+    max_hours: float = Field(24, gt=0, le=10_000)
+    """A deployed retrain that takes longer is stopped, so that one which hangs cannot stall the schedule."""
 
     @field_validator("cron")
     @classmethod

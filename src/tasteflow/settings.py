@@ -28,7 +28,7 @@ def load_config(file: Path | str | None = None, overrides: Mapping[str, Any] | N
     """`overrides` has the shape of the file; a None in it leaves that setting as it is."""
     layers = _from_file(Path(file) if file else CONFIG_FILE if CONFIG_FILE.is_file() else None)
     try:
-        return Config.model_validate(_merge(_merge(layers, _from_environment()), overrides or {}))
+        return Config.model_validate(merge(merge(layers, _from_environment()), overrides or {}))
     except ValidationError as error:
         raise explain(error) from None
 
@@ -44,7 +44,7 @@ def _from_file(path: Path | None) -> dict[str, Any]:
     for *sections, key in _PATH_SETTINGS:
         section = values.get(sections[0]) if sections else values
         if isinstance(section, dict) and isinstance(section.get(key), str) and not is_url(section[key]):
-            section[key] = path.parent / Path(section[key]).expanduser()
+            section[key] = path.parent / os.path.expanduser(section[key])  # noqa: PTH111  (pathlib raises for ~x)
     return values
 
 
@@ -56,16 +56,16 @@ def _from_environment() -> dict[str, Any]:
             nested: Any = text
             for key in reversed(variable.removeprefix(_ENVIRONMENT_PREFIX).lower().split("__")):
                 nested = {key: nested}
-            values = _merge(values, nested)
+            values = merge(values, nested)
     return values
 
 
-def _merge(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
+def merge(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
     merged = dict(base)
     for key, value in top.items():
         # Weights are one setting: a later layer's replace an earlier one's whole.
         if isinstance(value, Mapping) and key != "weights" and isinstance(merged.get(key, {}), Mapping):
-            merged[key] = _merge(merged.get(key, {}), value)
+            merged[key] = merge(merged.get(key, {}), value)
         elif value is not None:
             merged[key] = value
     return merged

@@ -66,6 +66,11 @@ FAULTS = {
     "new item IDs": (lambda: BASE.assign(**{ITEM: BASE[ITEM] + 10**6}), {}, "their item IDs are gone"),
     "reassigned item IDs": (lambda: BASE.assign(**{ITEM: BASE[ITEM] % 500 + 1}), {}, "item columns are in step"),
     "the old half gone at once": (lambda: BY_TIME[10_000:], {}, "ratings fell from 20,000 to 10,000"),
+    "old rows gone, and some dated 2099": (
+        lambda: pd.concat([BY_TIME[9_000:], ALL[20_000:20_050].assign(**{TIME: 4_080_000_000})]),
+        {},
+        "ratings fell from 20,000 to 11,050",
+    ),
     "other data, from later": (
         lambda: BASE.assign(**{USER: BASE[USER] + "x", TIME: BASE[TIME] + np.ptp(BASE[TIME]) + 1}),
         {},
@@ -89,6 +94,11 @@ def test_a_fault_is_held_back(night, good_store, fault):
     assert cause in summary["gate"]["reason"]
     assert f"Version {Store(good_store).current()} is still serving. Check " in summary["gate"]["reason"]
     assert Recommender.open().version == Store(good_store).current()
+
+
+def test_a_loss_within_the_margin_is_not_called_no_worse(night):
+    decision = night(BASE, model={"mf": {"epochs": 1}}, gate={"rmse_margin": 1})["gate"]
+    assert (decision["outcome"], "within the gate's margins" in decision["reason"]) == ("promoted", True)
 
 
 def test_shuffled_ratings_are_held_in_little_data(train):

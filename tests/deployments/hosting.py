@@ -57,8 +57,9 @@ class Site:
         return self.process.wait(60)
 
     def children(self, named=""):
-        found = psutil.Process(self.process.pid).children(recursive=True)
-        return [child for child in found if named in " ".join(child.cmdline())]
+        found = set(psutil.Process(self.process.pid).children(recursive=True))
+        living = psutil.process_iter(["cmdline"])  # it passes over one that ends meanwhile
+        return [child for child in living if child in found and named in " ".join(child.info["cmdline"] or ())]
 
     def ask(self, path, **body):
         return self.api.post(path, json=body).raise_for_status().json()

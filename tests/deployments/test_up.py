@@ -15,7 +15,7 @@ import psutil
 import pytest
 import yaml
 from tasteflow.deployments.erasure import erase_runs_about
-from tests.deployments.hosting import Site, listener, proxy_variables, wait_for
+from tests.deployments.hosting import ENDLESS, Site, listener, proxy_variables, wait_for
 from tests.support import USER
 
 from tasteflow import Recommender
@@ -63,7 +63,7 @@ def test_earlier_runs_are_there_and_nobody_else_gets_in(site):
 
 def test_the_schedule_picks_up_new_rows_and_then_finds_nothing(site, ratings):
     ratings[5_700:].to_csv(site.folder / "r.csv", mode="a", header=False, index=False)
-    site.config.write_text(f'{SETTINGS}cron = "0 3 * * * *"')
+    site.config.write_text(f'{SETTINGS}cron = "0 3 * * * *"'.replace("r.csv", "~nobody-at-all/r.csv"))
     wait_for(lambda: "has more than five fields" in site.log.read_text())
     site.config.write_text(f'{SETTINGS}cron = "0 3 29 2 *"')
     [schedule] = wait_for(lambda: site.deployment("retrain")["schedules"])
@@ -180,6 +180,14 @@ def test_a_cancelled_run_leaves_the_version(site):
     assert Recommender.open(site.store).version == version
 
 
+def test_a_retrain_that_hangs_is_stopped(site):
+    (site.folder / "other.toml").write_text(f"{SETTINGS}max_hours = 0.002\n{ENDLESS}")
+    result = site.command("trigger", "retrain", "--config", "other.toml", "--json")
+    wait_for(lambda: not site.children("prefect.engine"))
+    state = site.state(json.loads(result.stdout)["flow_run"])
+    assert (result.returncode, state["name"], "raise max_hours" in state["message"]) == (1, "Crashed", True)
+
+
 def test_the_manuals_automation_fires_on_a_hold_on_stale_data_and_on_a_failure(site, ratings):
     manual = (Path(__file__).parents[2] / "docs/operating.md").read_text()
     version = Recommender.open(site.store).version
@@ -219,7 +227,8 @@ def test_erasing_users_leaves_no_trace_of_them_and_spares_the_retrains(site):
         return b"".join(file.read_bytes() for file in kept)
 
     assert b"neil" in recorded()
-    assert erase_runs_about(Store(site.store), [ODD_ID, "1077", "200"]) == 4  # the data has 200 users
+    assert erase_runs_about(Store(site.store), ["200", "10"]) == 0  # the data has 200 users, and n is 10
+    assert erase_runs_about(Store(site.store), [ODD_ID, "1077"]) == 4
     assert b"neil" not in recorded()
     assert not re.search(rb'(for |": "?)1077\b', recorded())
     assert site.runs() == [run for run in before if run["deployment_id"] in (None, site.deployment("retrain")["id"])]
@@ -230,6 +239,7 @@ def test_sigterm_stops_everything_and_nothing_went_to_the_proxy(site):
     assert site.stop() == 0
     assert psutil.wait_procs(children, 10)[1] == []
     assert site.proxied == []
+    assert not (site.store / "prefect/environment.json").exists()
     assert not any(b"neil" in file.read_bytes() for file in (site.store / "prefect").glob("prefect.db*"))
 
 

@@ -142,3 +142,23 @@ def test_a_damaged_version_does_not_keep_them_and_the_last_user_is_refused(site)
         tasteflow.forget(Version.open(site).users.texts)
     assert tasteflow.forget(ANN)["removed_versions"] == [oldest.version]
     assert files_holding(site.root, ANN, ODD_RATING) == set()
+
+
+def test_what_a_user_wrote_in_a_spare_column_goes_too(train, rows):
+    theirs = rows.index[rows[USER] == ANN][:2]
+    rows.assign(reply_to=pd.Series(f"{ANN}@example.org", theirs)).to_csv("r.csv", index=False)
+    train("r.csv", models="popular")
+    assert "attributes.json" in files_holding(".tasteflow", f"{ANN}@")
+    tasteflow.forget(ANN)
+    assert not files_holding(".tasteflow", f"{ANN}@")
+    train("r.csv", models="popular")
+    assert not files_holding(".tasteflow", f"{ANN}@")
+
+
+def test_trouble_with_prefects_database_leaves_nobody_in_the_published_lists(site):
+    tasteflow.publish()
+    site.prefect_home.mkdir(exist_ok=True)
+    (site.prefect_home / "prefect.db").write_text("This is no database. " * 100)
+    with pytest.raises(OSError, match="prefect.db"):
+        tasteflow.forget(ANN)
+    assert ANN not in set(pd.read_parquet("lists.parquet")["user"])

@@ -58,11 +58,14 @@ def test_movielens_accuracy_on_any_scale(train, real_data):
             np.testing.assert_allclose(rescaled / top * 4.5 + 0.5, usual[model], atol=1e-5)
 
 
-@pytest.mark.parametrize("window_days", [365, 36_500])
-def test_ordinary_weeks_pass_the_gate(train, real_data, window_days):
+@pytest.mark.parametrize(
+    ("window_days", "split", "models"),
+    [(365, "hash", "popular,bias"), (36_500, "hash", "popular,bias"), (365, "time", "hybrid")],
+)
+def test_ordinary_weeks_pass_the_gate(train, real_data, window_days, split, models):
     """People here rate hundreds of films in one sitting, so the data moves in bursts."""
     ratings = pd.read_csv(real_data / "ml-latest-small/ratings.csv")
     age = (ratings["timestamp"].max() - ratings["timestamp"]) / 86_400
-    for ago in range(35, -1, -7):
-        decision = train(ratings[age.between(ago, ago + window_days)], models="popular,bias")["gate"]
+    for ago in range(70, 34, -7):
+        decision = train(ratings[age.between(ago, ago + window_days)], models=models, split={"by": split})["gate"]
         assert decision["outcome"] == "promoted", decision["reason"]

@@ -4,7 +4,6 @@ from types import SimpleNamespace
 import pytest
 
 from tasteflow.store.freshness import DAY, Freshness
-from tasteflow.store.versions import Store
 
 
 def version(ratings, newest=None):
@@ -49,7 +48,5 @@ def test_runs_keep_the_record_and_a_limit_takes_its_place(train, reviews, monkey
     monkeypatch.setattr("tasteflow.tasks.gate.time", later)
     summary = train(rows, models="popular")
     assert (summary["promoted"], "has not changed for 4.0 days" in summary["stale"]) == (True, True)
-    Store(".tasteflow").freshness_file.unlink()  # as in a store from before there was one
-    assert train(rows, models="popular")["stale"] == summary["stale"]
     assert train(rows, models="popular", gate={"max_age_days": 100_000})["stale"] is None
     assert train(reviews[:5_010], models="popular")["stale"] is None

@@ -58,6 +58,8 @@ def forget(*users: str, undo: bool = False, common: Common = COMMON) -> None:
         say(f"Forgot {who}. Later runs drop their rows; `tasteflow forget --undo` lifts that.")
         if result["unknown"]:
             say(f"No stored version had {quoted(result['unknown'])}.")
+        if result["runs_deleted"]:
+            say(f"Deleted {result['runs_deleted']:,} of Prefect's runs, which named them.")
         if result["removed_versions"]:
             say(f"These versions could not be rewritten, and were removed: {', '.join(result['removed_versions'])}.")
         if result["published"]:

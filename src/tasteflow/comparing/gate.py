@@ -10,6 +10,7 @@ from tasteflow.comparing.model_checks import LEAST_PAIRS, losses, model_changes,
 from tasteflow.comparing.versions import MapBlocks, Rematch, lists_changed
 from tasteflow.config import GateConfig
 from tasteflow.serving.version import Version
+from tasteflow.significance import Difference
 from tasteflow.store.artifacts import DamagedArtifact
 from tasteflow.store.history import History
 from tasteflow.store.manifest import Manifest
@@ -103,17 +104,19 @@ def _check(store: Store, history: History, new: Manifest, rules: GateConfig, map
         if findings := findings + list(losses(changes, rival, margins, rematch.overlap.expired.mean())):
             return _Checks(findings, lists_changed=changed)
         if rematch is current:
-            compared = list(dict.fromkeys(name for name, _ in changes))
+            compared = changes
     return _Checks([], _basis(current, compared), changed)
 
 
-def _basis(rematch: Rematch, compared: list[str]) -> str:
+def _basis(rematch: Rematch, changes: list[tuple[str, Difference]]) -> str:
+    compared = list(dict.fromkeys(name for name, _ in changes))
     overlap, old, new = rematch.overlap, rematch.old.manifest, rematch.new.manifest
     window = f", and {overlap.expired.sum():,} have left the time window" if overlap.expired.any() else ""
     data = f"Of the {len(overlap.kept):,} ratings in version {old.version}, {overlap.kept.sum():,} are still there"
     if compared:
         count = f"{compared[0]} is" if len(compared) == 1 else f"The {len(compared)} models that were compared are"
-        models = f"{count} no worse on {rematch.pairs:,} ratings that neither version trained on."
+        verdict = "within the gate's margins" if any(each.verdict == "worse" for _, each in changes) else "no worse"
+        models = f"{count} {verdict} on {rematch.pairs:,} ratings that neither version trained on."
     elif not old.models.keys() & new.models.keys():
         models = "Only the data checks apply, as the two versions have no model in common."
     elif rematch.pairs < LEAST_PAIRS:

@@ -48,7 +48,8 @@ def model_changes(rematch: Rematch, map_blocks: MapBlocks | None) -> list[tuple[
     """How each model in both versions changed, wherever there is enough to judge by.
 
     Lists that are much the same for everyone change for all users at once, which a test over users takes for
-    significance. So the baselines' lists do not count, and a rater's only if it is the champion ranker.
+    significance. So the baselines' lists do not count, nor does the fallback that users with no history get, and a
+    rater's count only if it is the champion ranker.
     """
     if rematch.pairs < LEAST_PAIRS:
         return []
@@ -58,12 +59,13 @@ def model_changes(rematch: Rematch, map_blocks: MapBlocks | None) -> list[tuple[
         for name, entry in old.models.items()
         if entry.kind.model.personal and (not entry.rates or name == old.champions["ranker"])
     ]
-    return [
-        (name, change)
-        for name, (before, after) in rematch.results(map_blocks, listers).items()
-        for metric in _TITLES
-        if (change := difference(metric, after, before, MOST_ROWS_PER_USER)) and change.users >= LEAST_USERS
-    ]
+    changes = []
+    for name, (before, after) in rematch.results(map_blocks, listers).items():
+        if "ndcg" in after:
+            after["ndcg"][(before["history"] == 0) | (after["history"] == 0)] = np.nan
+        found = (difference(metric, after, before, MOST_ROWS_PER_USER) for metric in _TITLES)
+        changes += [(name, change) for change in found if change and change.users >= LEAST_USERS]
+    return changes
 
 
 def losses(

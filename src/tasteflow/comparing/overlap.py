@@ -65,12 +65,16 @@ class Overlap:
 
     def _window_start(self) -> float:
         """Where the new data starts, but no later than the advance of its end accounts for."""
-        old, new = (np.sort(times[~np.isnan(times)]) for times in (self.old.times, self.new.times))
+        # A time after `newest` is in the future, and so is a slip.
+        old, new = (
+            np.sort(each.times[each.times <= (each.manifest.data["newest"] or 0)]) for each in (self.old, self.new)
+        )
         if not len(old) or not len(new):
             return -np.inf
         stray = min(_STRAY_TIMES, len(old) // 100, len(new) // 100)
         old_end, new_end = old[-1 - stray], new[-1 - stray]
-        arrived = np.count_nonzero(self.new.times[self.added] > old_end)
+        added = self.new.times[self.added]
+        arrived = np.count_nonzero((added > old_end) & (added <= new[-1]))
         by_time = old[stray] + _WINDOW_PACE * (new_end - old_end) + _DAY if new_end > old_end else -np.inf
         by_rows = old[min(int(_WINDOW_PACE * arrived), len(old) - 1)]
         return float(min(new[stray], max(by_time, by_rows)))

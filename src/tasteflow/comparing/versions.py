@@ -25,7 +25,7 @@ MapBlocks = Callable[[Callable[[Sitting, slice], Arrays], Sitting, Sequence[slic
 
 _REPAIR_SHARE = 0.2
 """With fewer of the stored ratings changed, the changes are taken for corrections and left out."""
-_MOST_EXPIRED = 0.05
+_MOST_EXPIRED_BY_USER = 0.05
 """The share of a user's ratings that may have left a sliding window."""
 
 
@@ -51,7 +51,7 @@ class Rematch:
         unfair = overlap.expired | (changed & (np.average(changed, weights=overlap.weights) < _REPAIR_SHARE))
         # The older fit knows these users' earlier tastes better, through no fault of the newer one.
         users = self.old.rated.rows
-        unfair |= (np.bincount(users, overlap.expired) > _MOST_EXPIRED * np.bincount(users))[users]
+        unfair |= (np.bincount(users, overlap.expired) > _MOST_EXPIRED_BY_USER * np.bincount(users))[users]
         if any(version.manifest.holds_out_latest for version in versions):
             # Otherwise the fit that saw more of the period would always win.
             unfair |= ~(self.old.times > max(map(_last_fitted_time, versions)))

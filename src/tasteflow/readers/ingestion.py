@@ -37,7 +37,7 @@ def ingest_into(
         source.require_unchanged()  # a file caught half written is no fault of its format
     table.require_rows(database)
     reviews = read_reviews(database, table, columns, trained)
-    dropped = _drop_rows_of(database, forgotten) if forgotten else 0
+    dropped = _drop_rows_of(database, forgotten) if forgotten else []
     rejects, skipped = find_rejects(database, table), table.notes
     if forgotten:  # a row that cannot be read may be theirs, so none is quoted
         rejects = [reject._replace(row=_WITHHELD) for reject in rejects]
@@ -54,6 +54,8 @@ def ingest_into(
     seen = database.execute(sql.text("seen.sql")).fetchall() if rejects else []
     [(newest, *filled)] = database.execute(sql.text("freshness.sql"), {"now": time.time()}).fetchall()
     roles = reviews.roles
+    if roles and dropped:  # items are described from the source's own cells
+        database.execute(f"DELETE FROM {table.name} WHERE rowid IN (SELECT unnest($records))", {"records": dropped})
     save_json(out / "items.json", items_in_ratings(database, table, roles) if roles else {})
     save_json(out / "seen.json", seen)
     write_rejects(out / "rejects.csv", rejects)
@@ -63,7 +65,7 @@ def ingest_into(
         "duplicates": accepted - kept,
         "ratings": kept,
         "unrated": sum(reject.reason == UNRATED for reject in rejects),
-        "forgotten": dropped,
+        "forgotten": len(dropped),
         "newest": newest,
         "filled": dict(zip(["overall", *reviews.aspects], filled, strict=True)),
         "columns": roles and roles.to_json(),
@@ -74,10 +76,11 @@ def ingest_into(
     }
 
 
-def _drop_rows_of(database: DuckDBPyConnection, forgotten: Forgotten) -> int:
+def _drop_rows_of(database: DuckDBPyConnection, forgotten: Forgotten) -> list[int]:
+    """Returns their records."""
     users = database.sql("SELECT DISTINCT user_id FROM cleaned WHERE user_id IS NOT NULL").fetchnumpy()["user_id"]
-    delete = "DELETE FROM cleaned WHERE user_id IN (SELECT unnest($users::VARCHAR[]))"
-    return int(database.execute(delete, {"users": forgotten.among(users)}).fetchall()[0][0])
+    delete = "DELETE FROM cleaned WHERE user_id IN (SELECT unnest($users::VARCHAR[])) RETURNING record"
+    return [record for (record,) in database.execute(delete, {"users": forgotten.among(users)}).fetchall()]
 
 
 def _require_usable(label: str, accepted: int, rejects: list[Reject], most: float) -> None:

@@ -32,20 +32,19 @@ def _switch(config: Config, action: Action, version: str | None, reason: str, an
         for name in manifest.models:
             opened.model(name)  # a damaged version must not become the current one
         store.record(action, manifest.version, reason)
-    left = store.intact(previous)
-    return {
-        "version": manifest.version,
-        "previous": previous,
-        "published": _publish(config, manifest.version, announce),
-        "publish_unset": config.publish.to is None and bool(left and left.config["publish"]["to"]),
-    }
+    done = f"Version {manifest.version} is now current, but its lists are not published."
+    return {"version": manifest.version, "previous": previous} | publish_after(config, done, previous, announce)
 
 
-def _publish(config: Config, version: str, announce: Announce) -> dict[str, Any] | None:
-    """Trouble here must not read as a failed rollback: a second one would go back another version."""
-    moved = f"Version {version} is now current, but its lists are not published."
+def publish_after(config: Config, done: str, earlier: str | None, announce: Announce = silently) -> dict[str, Any]:
+    """Trouble here must not read as if nothing was `done`: a second rollback would go back another version.
+
+    `publish_unset` says that these settings do not publish, though the `earlier` version's did.
+    """
     try:
-        return reconcile(config, announce=lambda trouble: announce(f"{moved} {trouble}"))
+        published = reconcile(config, announce=lambda trouble: announce(f"{done} {trouble}"))
     except (InputError, OSError) as error:
         kind = next(kind for kind in (InputError, TransientError, OSError) if isinstance(error, kind))
-        raise kind(f"{moved} {error}\nOnce that is put right, `tasteflow publish` finishes the job.") from None
+        raise kind(f"{done} {error}\nOnce that is put right, `tasteflow publish` finishes the job.") from None
+    left = Store(config.store).intact(earlier)
+    return {"published": published, "publish_unset": not published and bool(left and left.config["publish"]["to"])}

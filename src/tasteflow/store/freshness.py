@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import asdict, dataclass, replace
-from datetime import datetime
 
 from tasteflow.store.files import write_json
 from tasteflow.store.manifest import Manifest
@@ -49,21 +48,12 @@ class Freshness:
 
 
 def record_freshness(store: Store, manifest: Manifest, time: float) -> Freshness:
-    """Notes that a run saw this version's ratings. The caller holds the lock, and has saved the version."""
+    """Notes that a run saw this version's ratings. The caller holds the lock."""
     try:
         known = Freshness(**json.loads(store.freshness_file.read_bytes()))
     except (FileNotFoundError, ValueError, TypeError):
         known = None
-    freshness = (known or _from_versions(store.manifests())).after(manifest, time)
+    freshness = known.after(manifest, time) if known else Freshness.first(manifest, time)
     if freshness != known:
         write_json(store.freshness_file, asdict(freshness))
-    return freshness
-
-
-def _from_versions(manifests: list[Manifest]) -> Freshness:
-    """A store with no record yet starts from what its versions show."""
-    times = [datetime.fromisoformat(manifest.created).timestamp() for manifest in manifests]
-    freshness = Freshness.first(manifests[0], times[0])
-    for manifest, time in zip(manifests, times, strict=True):
-        freshness = freshness.after(manifest, time)
     return freshness
