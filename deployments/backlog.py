@@ -12,6 +12,7 @@ from prefect.client.schemas.sorting import FlowRunSort
 from prefect.exceptions import ObjectNotFound
 
 _CATCH_UP = "catch-up"
+_STOPPED_WITH_UP = "Runner is shutting down"
 _MOST_CRASHES = 3
 """In a row. A retrain that takes `up` down with it must not be tried at every restart."""
 
@@ -50,7 +51,10 @@ def catch_up(client: SyncPrefectClient, deployment: UUID) -> bool:
         return True
     ended = {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED", "CANCELLED"]}}
     latest = _runs(client, deployment, FlowRunSort.START_TIME_DESC, _MOST_CRASHES, state=ended)
-    crashed = [run.state_type == "CRASHED" for run in latest]
+    # The runner cancels its runs when `up` is stopped, as at a reboot. A run that a person cancelled stays so.
+    crashed = [
+        run.state_type == "CRASHED" or _STOPPED_WITH_UP in str(run.state and run.state.message) for run in latest
+    ]
     if not any(crashed[:1]) or sum(crashed) == _MOST_CRASHES:
         return False
     client.create_flow_run_from_deployment(deployment, tags=[_CATCH_UP])

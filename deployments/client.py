@@ -70,7 +70,8 @@ def plain_errors() -> Iterator[None]:
                 "The Prefect server refused the password. Set PREFECT_API_AUTH_STRING to it: "
                 "for the server of `tasteflow up`, `tasteflow password` prints it."
             ) from None
-        raise ConnectionError(f"The Prefect server answered {error.response.status_code}.") from error
+        advice = " If tasteflow was upgraded while `up` ran, restart `up`." * (error.response.status_code == 409)
+        raise ConnectionError(f"The Prefect server answered {error.response.status_code}.{advice}") from error
 
 
 @contextmanager

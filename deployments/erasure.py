@@ -20,7 +20,8 @@ _SETTLE_SECONDS = 3
 """A server writes a run's last events and task states a second after it gets them."""
 
 _TEXTS_BY_RUN = """
-    SELECT flow_run_id, message FROM flow_run_state
+    SELECT id, json_extract(parameters, '$.config.data.query') FROM flow_run
+    UNION ALL SELECT flow_run_id, message FROM flow_run_state
     UNION ALL SELECT flow_run_id, message FROM task_run_state JOIN task_run ON task_run.id = task_run_id
     UNION ALL SELECT flow_run_id, message FROM log
     UNION ALL SELECT flow_run_id, description FROM artifact

@@ -10,6 +10,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 from importlib.metadata import version
 from multiprocessing.connection import wait
 from pathlib import Path
@@ -137,6 +138,10 @@ def _serve(listener: socket.socket) -> None:
     gc.disable()  # starting makes millions of objects that live on, and searching them takes a second
     import uvicorn
     from prefect.server.api.server import create_app
+    from prefect.server.events.ordering import memory
+
+    # Automations wait this long for the event before one. After a restart that never comes, and no alert would either.
+    memory.PRECEDING_EVENT_LOOKBACK = timedelta(seconds=10)  # type: ignore[attr-defined]
 
     class Announcing(uvicorn.Server):
         async def startup(self, sockets: list[socket.socket] | None = None) -> None:

@@ -72,7 +72,7 @@ class Supervisor:
             f"Retraining on {schedule.cron} ({schedule.timezone})." if schedule.cron else "No schedule is set."
         )
         if catching_up:
-            self.announce("Retraining now, because a run was missed or crashed.")
+            self.announce("Retraining now, because a run was missed or cut short.")
         with running(runners) as stopped:
             while True:
                 # Listed before the pause, in which a runner can say more exactly how its run ended.

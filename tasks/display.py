@@ -2,12 +2,15 @@
 
 import base64
 import json
+import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from prefect.client.orchestration import SyncPrefectClient
-from prefect.client.schemas.actions import ArtifactCreate
+from prefect.client.schemas.actions import ArtifactCreate, LogCreate
+from prefect.client.schemas.objects import FlowRun
 from prefect.context import EngineContext, get_run_context
 from prefect.logging import get_run_logger
 
@@ -38,8 +41,15 @@ def show_tables(key: str, tables: Iterable[Titled]) -> None:
 
 
 def show_summary(title: str, lines: list[str]) -> None:
-    """In the log, which a run's page opens on, and as an artifact."""
-    get_run_logger().info("%s", "\n".join(map(printable, [title, *lines])))
+    """As an artifact, and in the log. A run's page opens on that, oldest first, so it is dated just before the run."""
+    client, run = _client_and_run()
+    first, text = (
+        (run.expected_start_time or datetime.now(UTC)) - timedelta(seconds=2),
+        "\n".join(map(printable, [title, *lines])),
+    )
+    client.create_logs(
+        [LogCreate(name="prefect.flow_runs", level=logging.INFO, message=text, timestamp=first, flow_run_id=run.id)]
+    )
     _create("markdown", "summary", "\n\n".join(map(markdown_safe, lines)), title)
 
 
@@ -65,11 +75,14 @@ def show_version(summary: Mapping[str, Any], report: Artifact) -> None:
 
 
 def _create(kind: str, key: str, data: str, description: str) -> None:
-    """Through the run's own client: Prefect's helpers open a new one for each artifact."""
+    client, run = _client_and_run()
+    client.create_artifact(
+        ArtifactCreate(type=kind, key=key, data=data, description=markdown_safe(description), flow_run_id=run.id)
+    )
+
+
+def _client_and_run() -> tuple[SyncPrefectClient, FlowRun]:
+    """The run's own client: Prefect's helpers open a new one for each artifact."""
     context = get_run_context()
     assert isinstance(context, EngineContext) and isinstance(context.client, SyncPrefectClient) and context.flow_run
-    context.client.create_artifact(
-        ArtifactCreate(
-            type=kind, key=key, data=data, description=markdown_safe(description), flow_run_id=context.flow_run.id
-        )
-    )
+    return context.client, context.flow_run

@@ -125,7 +125,11 @@ def erase(store: Store, manifest: Manifest, users: Collection[str]) -> Manifest:
         for label, rewrite in rewrites.items()
     }
     notes = [note for note in manifest.data["notes"] if not mention.search(note)]
-    erased = replace(manifest, artifacts=folders, data=manifest.data | {"notes": notes})
+    source = dict(manifest.config["data"])  # someone may have been left out by name
+    source["query"] = source.get("query") and mention.sub("[forgotten]", source["query"])
+    erased = replace(
+        manifest, artifacts=folders, data=manifest.data | {"notes": notes}, config=manifest.config | {"data": source}
+    )
     if "report" not in folders:  # it shows one user's lists
         folders["report"] = _create(store, "report", lambda out: write_report(Version(store, erased), out))
     return erased

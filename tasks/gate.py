@@ -80,7 +80,7 @@ def _too_old(store: Store, manifest: Manifest, modified: float | None, limit: fl
 
 
 def _stale_message(problem: str, serving: str | None) -> str:
-    still = f" Version {serving} is still serving." if serving else ""
+    still = f" Version {serving} is serving." if serving else ""
     return f"The data is stale: {problem}.{still} Check {_CHECK_UPSTREAM}."
 
 

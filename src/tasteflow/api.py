@@ -1,6 +1,7 @@
 """Running flows from Python. The command line goes through here too."""
 
 import os
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from importlib import import_module
@@ -11,13 +12,13 @@ from typing import Any
 from tasteflow import progress
 from tasteflow.config import Config, DataConfig
 from tasteflow.deployments.session import prefect_session
-from tasteflow.errors import InputError, TransientError
+from tasteflow.errors import InputError, InputWarning, TransientError
 from tasteflow.passwords import is_url
 from tasteflow.readers.sources import Source, local_files
 from tasteflow.readers.table import TableSource
 from tasteflow.settings import load_config
 from tasteflow.store.versions import DEFAULT_STORE, Store
-from tasteflow.text import as_id
+from tasteflow.text import as_id, mention_of
 
 _SMALL_FILE = 1 << 20
 
@@ -113,6 +114,8 @@ def forget(
         return {"users": len(ids)}
     require_ours(opened.prefect_home)
     result = {"users": len(ids), **forgetting.forget(opened, ids)}
+    if mention_of(ids).search(settings.data.query or ""):
+        warnings.warn("`query` in your settings names them. Take them out of it, and run this again.", InputWarning, 2)
     try:
         result |= publish_after(
             settings, "They are erased from the store, but are still in the published lists.", opened.current()

@@ -101,7 +101,8 @@ def reveal(text: str) -> str:
 
     def value(match: re.Match[str]) -> str:
         if match[1] not in os.environ:
-            raise InputError(f"An address in the settings needs the environment variable {match[1]}, which is not set.")
+            secret = " Set it to the address's password or token." * match[1].startswith("SECRET_")
+            raise InputError(f"An address needs the environment variable {match[1]}, which is not set.{secret}")
         return quote(os.environ[match[1]], safe="") if match[2] else os.environ[match[1]]
 
     return _VARIABLE.sub(value, text)

@@ -117,6 +117,14 @@ def test_users_draining_away_are_held_by_the_anchor(train, stamped_anew):
     assert "since the anchor" in decisions[2]["reason"]
 
 
+def test_users_draining_away_after_growth_are_held(train):
+    users = BASE[USER].unique()
+    nights = [BASE[BASE[USER].isin(users[:count])] for count in (200, 300, 270, 245, 208)]
+    decisions = [train(rows, models="popular", keep_last=1)["gate"] for rows in nights]
+    assert [decision["outcome"] for decision in decisions] == ["promoted"] * 4 + ["held"]
+    assert "users fell from 300 to 208" in " ".join(decisions[-1]["findings"])
+
+
 def test_a_sliding_window_may_leave_the_anchor_behind(train):
     reasons = [train(BY_TIME[start : start + 6_000], models="ease,bias")["gate"] for start in range(0, 9_000, 1_500)]
     assert [decision["outcome"] for decision in reasons] == ["promoted"] * 6

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -52,6 +53,16 @@ class Site:
             base_url=f"{self.address}/api", auth=tuple(self.password.split(":")), trust_env=False, timeout=60
         )
 
+    def run_as_documented(self, *command, **variables):
+        exported = {"PREFECT_API_URL": f"{self.address}/api", "PREFECT_API_AUTH_STRING": self.password}
+        environment = os.environ | exported | {"no_proxy": "127.0.0.1"} | variables
+        result = subprocess.run([sys.executable, *command], env=environment, capture_output=True, text=True)
+        assert result.returncode == 0, result.stdout + result.stderr
+
+    def add_the_manuals_automation(self, address):
+        manual = (Path(__file__).parents[2] / "docs/operating.md").read_text()
+        self.run_as_documented("-c", re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], ALERT_URL=address)
+
     def stop(self):
         self.process.terminate()
         return self.process.wait(60)
@@ -75,7 +86,7 @@ class Site:
         return self.api.get(f"flow_runs/{run}").raise_for_status().json()["state"]
 
     def log_of(self, run):
-        """The flow's own lines, once the run's process has sent its last."""
+        """The flow's own lines as its page shows them, once the run's process has sent its last."""
         wait_for(lambda: not self.children("prefect.engine"))
         lines = self.ask("logs/filter", logs={"flow_run_id": {"any_": [run]}}, sort="TIMESTAMP_ASC")
         return [line["message"] for line in lines if line["name"] == "prefect.flow_runs"]

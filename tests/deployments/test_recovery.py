@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import psutil
 import pytest
 from tasteflow.deployments.server import start_server
-from tests.deployments.hosting import ENDLESS, Site, wait_for
+from tests.deployments.hosting import ENDLESS, Site, listener, wait_for
 
 SETTINGS = 'models = ["mf"]\n[data]\nsource = "r.csv"\n[schedule]\ncron = "0 3 29 2 *"\n'
 
@@ -22,6 +22,12 @@ def site(reviews, tmp_path):
     before = set(psutil.Process().children(recursive=True))
     yield site
     kill(set(psutil.Process().children(recursive=True)) - before)
+
+
+@pytest.fixture
+def webhook():
+    with listener() as address_and_requests:
+        yield address_and_requests
 
 
 def kill(processes):
@@ -46,11 +52,12 @@ def test_a_killed_train_is_marked_crashed_by_the_next(site):
     assert states == [("Crashed",), ("Completed",)]
 
 
-def test_up_survives_kills_and_makes_up_for_missed_runs_once(site):
+def test_up_survives_kills_and_makes_up_for_missed_runs_once(site, webhook):
     def due():
         return site.runs("SCHEDULED", next_scheduled_start_time={"before_": datetime.now(UTC).isoformat()})
 
     site.start()
+    site.add_the_manuals_automation(webhook[0])
     run = site.start_endless_retrain()
     kill(site.children("prefect.engine"))
     wait_for(lambda: site.state(run)["name"] == "Crashed")
@@ -72,6 +79,7 @@ def test_up_survives_kills_and_makes_up_for_missed_runs_once(site):
     [made_up] = wait_for(lambda: site.runs("COMPLETED"))
     assert made_up["parameters"]["config"]["models"] == ["popular"]
     assert due() + site.runs("PENDING", "RUNNING") == []
+    wait_for(lambda: sum(b"Retrain Crashed" in body for _, body in webhook[1]) == 2)
 
     # Its server dies under a deployed run and a command's run.
     site.start_endless_retrain()
@@ -103,6 +111,13 @@ def test_on_the_users_server_only_dead_runs_crash_and_old_deployments_go(site, t
         wait_for(lambda: site.state(live)["name"] == "Crashed")
         [made_up] = wait_for(lambda: site.runs("COMPLETED"))
         assert "catch-up" in made_up["tags"]
+
+        # As at a reboot.
+        stopped = site.start_endless_retrain()
+        site.stop()
+        site.start(server)
+        assert site.state(stopped)["name"] == "Cancelled"
+        wait_for(lambda: len(site.runs("COMPLETED")) == 2)
 
         site.stop()
         site.config.write_text(f'{SETTINGS}name = "renamed"')

@@ -4,11 +4,9 @@ import json
 import os
 import re
 import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from importlib.resources import files
-from pathlib import Path
 
 import httpx
 import psutil
@@ -40,13 +38,6 @@ def site(ratings, tmp_path_factory):
         site.start()
         yield site
         site.stop()
-
-
-def run_as_documented(site, *command, **variables):
-    exported = {"PREFECT_API_URL": f"{site.address}/api", "PREFECT_API_AUTH_STRING": site.password}
-    environment = os.environ | exported | {"no_proxy": "127.0.0.1"} | variables
-    result = subprocess.run([sys.executable, *command], env=environment, capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout + result.stderr
 
 
 def test_earlier_runs_are_there_and_nobody_else_gets_in(site):
@@ -92,7 +83,7 @@ def test_a_source_that_has_stopped_is_published_and_then_ends_as_stale(site):
     assert (result.returncode, run["state"]) == (3, "Stale")
     assert "the source has not changed for 4.0 days" in run["message"]
     assert (site.folder / "lists.jsonl").stat().st_size
-    [summary] = [line for line in site.log_of(run["flow_run"]) if line.startswith("Summary")]
+    summary = site.log_of(run["flow_run"])[0]
     for part in ("r.csv", "6,000 ratings", "newest rating", "Champions", "Nothing is new", "stale", "report.html"):
         assert part in summary
 
@@ -111,13 +102,15 @@ def test_the_ui_takes_the_password_shows_a_run_and_gives_a_list(site, browser):
         page.keyboard.press("Enter")
         page.wait_for_url("**/dashboard*")
 
-        page.goto(f"{site.address}/v2/runs/flow-run/{run['id']}?tab=Artifacts")
+        page.goto(f"{site.address}/v2/runs/flow-run/{run['id']}")
         page.locator("canvas").first.wait_for()
-        for key in ("summary", "comparison", "chart-accuracy", "data"):
-            page.get_by_text(key, exact=True).first.wait_for()
+        assert page.get_by_text("Summary of the retrain").first.bounding_box()["y"] < page.viewport_size["height"]
         if os.environ.get("SCREENSHOT"):
             page.wait_for_timeout(3_000)
             page.screenshot(path=os.environ["SCREENSHOT"])
+        page.goto(f"{site.address}/v2/runs/flow-run/{run['id']}?tab=Artifacts")
+        for key in ("summary", "comparison", "chart-accuracy", "data"):
+            page.get_by_text(key, exact=True).first.wait_for()
 
         page.goto(f"{site.address}/v2/deployments/deployment/{site.deployment('recommend')['id']}/run")
         page.get_by_text("Which aspects matter").wait_for()
@@ -134,7 +127,7 @@ def test_the_ui_takes_the_password_shows_a_run_and_gives_a_list(site, browser):
 
 
 def test_prefects_command_can_name_a_user_by_number(site):
-    run_as_documented(site, "-m", "prefect", "deployment", "run", "recommend/tasteflow", "-p", "user=1077")
+    site.run_as_documented("-m", "prefect", "deployment", "run", "recommend/tasteflow", "-p", "user=1077")
     [summary] = wait_for(
         lambda: [
             artifact
@@ -189,7 +182,6 @@ def test_a_retrain_that_hangs_is_stopped(site):
 
 
 def test_the_manuals_automation_fires_on_a_hold_on_stale_data_and_on_a_failure(site, ratings):
-    manual = (Path(__file__).parents[2] / "docs/operating.md").read_text()
     version = Recommender.open(site.store).version
     ratings[:1_000].to_csv(site.folder / "few.csv", index=False)
     cases = {
@@ -199,7 +191,7 @@ def test_the_manuals_automation_fires_on_a_hold_on_stale_data_and_on_a_failure(s
     }
     with listener() as (address, alerts):
         site.environment["PREFECT_API_URL"] = f"{site.address}/api"  # the password is found all the same
-        run_as_documented(site, "-c", re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], ALERT_URL=address)
+        site.add_the_manuals_automation(address)
         for state, (status, settings) in cases.items():
             (site.folder / "other.toml").write_text(settings)
             result = site.command("trigger", "retrain", "--config", "other.toml", "--json")
@@ -209,9 +201,9 @@ def test_the_manuals_automation_fires_on_a_hold_on_stale_data_and_on_a_failure(s
             assert json.loads(body)["text"].startswith(f"Retrain {state}: {run['message'][:50]}")
             alerts.clear()
             log = site.log_of(run["flow_run"])
-            assert any(line.startswith("Summary of") for line in log)
+            assert log[0].startswith("Summary of")
             if state != "Failed":
-                assert f"Version {version} is still serving" in log[-1]
+                assert re.search(f"Version {version} is (still )?serving. Check", log[-1])
                 assert not any("Traceback" in line or "Error" in line for line in log)
     assert Recommender.open(site.store).version == version
 

@@ -162,3 +162,12 @@ def test_trouble_with_prefects_database_leaves_nobody_in_the_published_lists(sit
     with pytest.raises(OSError, match="prefect.db"):
         tasteflow.forget(ANN)
     assert ANN not in set(pd.read_parquet("lists.parquet")["user"])
+
+
+def test_a_query_that_names_them_is_redacted_and_pointed_out(train, rows):
+    write("tasteflow.toml", f"""[data]\nquery = "SELECT * FROM r WHERE who <> '{ANN}'" """)
+    train(rows[rows[USER] != ANN], models="popular")
+    assert files_holding(".tasteflow", ANN)
+    with pytest.warns(tasteflow.InputWarning, match="in your settings names them"):
+        tasteflow.forget(ANN)
+    assert not files_holding(".tasteflow", ANN)

@@ -37,10 +37,8 @@ def _report(result: dict[str, Any], common: Common) -> None:
     if common.json:
         print_json(result)
         return
-    say(
-        f"Version {result['version']} is current"
-        + (f", in place of {result['previous']}." if result["previous"] else ".")
-    )
+    replaced = f", in place of {result['previous']}" if result["previous"] not in (None, result["version"]) else ""
+    say(f"Version {result['version']} is current{replaced}.")
     if result["published"]:
         say(describe_published(result["published"]))
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from tasteflow.comparing.data_checks import Finding, broken_columns, changed_ratings, lost_rows
 from tasteflow.comparing.model_checks import LEAST_PAIRS, losses, model_changes, unlikely_additions
+from tasteflow.comparing.overlap import Overlap
 from tasteflow.comparing.versions import MapBlocks, Rematch, lists_changed
 from tasteflow.config import GateConfig
 from tasteflow.serving.version import Version
@@ -56,7 +57,7 @@ def judge(
     if version in history.rolled_back:
         cause = "it was rolled back"
     elif history.on_hold:
-        cause = "every version is after a rollback, until a person promotes one"
+        cause = "there has been a rollback, and nobody has promoted a version since"
     elif checks.findings:
         return hold(version, history, checks.findings, checks.lists_changed)
     else:
@@ -78,7 +79,7 @@ def hold(
 
 
 def _check(store: Store, history: History, new: Manifest, rules: GateConfig, map_blocks: MapBlocks | None) -> _Checks:
-    """The data comes first, against both the current version and the anchor. Models cannot be compared on bad data."""
+    """The data comes first, against the current version, the anchor and the peak."""
     anchor = store.intact(history.anchor(rules.anchor_days))
     old = store.intact(history.current) or anchor
     if old is None:
@@ -90,9 +91,12 @@ def _check(store: Store, history: History, new: Manifest, rules: GateConfig, map
         rivals.append((Rematch(store, anchor, new), f"the anchor version {anchor.version}", margins))
     changed = lists_changed(before, Version(store, new))
 
-    for rematch, rival, _ in rivals:
-        overlap, expected = rematch.overlap, ~rematch.overlap.expired
-        if rematch is current and overlap.expired.mean() > _MOST_EXPIRED:
+    overlaps = [(rematch.overlap, rival) for rematch, rival, _ in rivals]
+    if (peak := store.peak(rules.anchor_days)) and peak.version not in (old.version, new.version):
+        overlaps.append((Overlap(Version(store, peak), current.new), f"version {peak.version}"))
+    for overlap, rival in overlaps:
+        expected = ~overlap.expired
+        if overlap is current.overlap and overlap.expired.mean() > _MOST_EXPIRED:
             expected = np.ones_like(expected)
         findings = [*lost_rows(overlap, expected, rival, rules), *broken_columns(overlap, rules)]
         if findings := findings + list(changed_ratings(overlap, rival)):

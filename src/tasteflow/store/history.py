@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import takewhile
 from typing import Literal
 
 Action = Literal["train", "hold", "promote", "rollback"]
@@ -63,6 +64,11 @@ class History:
                 anchor = move
             before = move.version
         return anchor.version if anchor else None
+
+    def live_since(self, version: str | None) -> set[str]:
+        """Those that have been current after it, and were not rolled back."""
+        later = takewhile(lambda move: move.version != version, reversed(self.moves))
+        return {move.version for move in later} - self.rolled_back
 
     def hold_reason(self, version: str) -> str | None:
         """Why it is held back, if that is the last thing that happened to it."""

@@ -20,7 +20,7 @@ class Removed:
 
 
 def collect_garbage(store: Store, keep_last: int, anchor_days: float) -> Removed | None:
-    """Keeps the newest versions, the current one, the rollback target and the anchor.
+    """Keeps the newest versions, the current one, the rollback target, and the anchor and peak of the gate.
 
     None while a flow is running, as any artifact may be about to be used.
     """
@@ -31,6 +31,7 @@ def collect_garbage(store: Store, keep_last: int, anchor_days: float) -> Removed
             history, manifests = store.history(), store.manifests()
             kept = {manifest.version for manifest in manifests[max(len(manifests) - keep_last, 0) :]}
             kept |= {*filter(None, (history.current, store.rollback_target(), history.anchor(anchor_days)))}
+            kept |= {peak.version} if (peak := store.peak(anchor_days)) else set()
             old = [manifest.version for manifest in manifests if manifest.version not in kept]
             for version in old:
                 store.remove(version)

@@ -65,6 +65,12 @@ class Store:
         stored = set(self.version_ids())
         return next((version for version in self.history().earlier if version in stored), None)
 
+    def peak(self, anchor_days: float) -> Manifest | None:
+        """The live version with the most users since the anchor. Data that grew and then drained shows against it."""
+        history = self.history()
+        live = filter(None, map(self.intact, sorted(history.live_since(history.anchor(anchor_days)))))
+        return max(live, key=lambda each: (each.data["users"], each.data["ratings"], each.created), default=None)
+
     def record(self, action: Action, version: str, reason: str) -> None:
         """One write both records the decision and moves the pointer. The caller holds the lock."""
         self._save_history([*self.history().events, Event(now(), action, version, reason)])
