@@ -2,7 +2,7 @@
 
 import os
 
-from tasteflow import telemetry
+from tasteflow.tasks.runtime import telemetry
 
 telemetry.switch_off()
 os.environ["TQDM_DISABLE"] = "1"

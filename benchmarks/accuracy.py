@@ -8,19 +8,19 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from tasteflow.deployments.session import prefect_session
 
 import tasteflow
 from benchmarks import accuracy_peers as peers
 from benchmarks.common import LENSKIT_PYTHON, machine, print_markdown, real_data
-from tasteflow.evaluation import Exam, Sitting, joined, lists_in, measure
-from tasteflow.histories import Histories
-from tasteflow.metrics import HeldOut, list_quality, overlap, summarise
-from tasteflow.ranking import by_popularity
+from tasteflow.data.histories import Histories
+from tasteflow.data.weights import Target
+from tasteflow.deployments.session import prefect_session
+from tasteflow.evaluation.evaluator import EvaluationSet, Evaluator, lists_in
+from tasteflow.evaluation.metrics import HeldOut, list_quality, overlap, summarise
+from tasteflow.evaluation.significance import difference
+from tasteflow.ranking.top_n import by_popularity
 from tasteflow.serving.version import Version
-from tasteflow.significance import difference
 from tasteflow.store.versions import Store
-from tasteflow.weights import Target
 
 DATA_SETS = {
     "BeerAdvocate": ("beeradvocate/train.parquet", "beeradvocate/test.parquet"),
@@ -31,7 +31,7 @@ DATA_SETS = {
 
 
 class Trained:
-    """A version made with default settings, and the exam that its holdout sets."""
+    """A version made with default settings, and the eval_set that its holdout sets."""
 
     def __init__(self, store: Path, source, test=None) -> None:
         tasteflow.train(source, store, test=test, quiet=True)
@@ -39,14 +39,13 @@ class Trained:
         self.manifest = self.store.manifest()
         self.version = Version(self.store, self.manifest, served=False)
         held = Histories.stored(self.store.artifact(self.manifest, "split").part("holdout").open().arrays())
-        self.exam = Exam.of(
+        self.eval_set = EvaluationSet.of(
             self.version.histories, HeldOut.of(held, held.ratings[:, 0]), len(self.version.items),
             self.manifest.target, self.manifest.scales, 10,
         )  # fmt: skip
 
-    def results(self, model: str, exam: Exam | None = None):
-        sitting = Sitting.of(exam or self.exam, self.version.model(model))
-        return joined(measure(sitting, block) for block in sitting.exam.blocks())
+    def results(self, model: str, eval_set: EvaluationSet | None = None):
+        return Evaluator(eval_set or self.eval_set, self.version.model(model)).results()
 
     def frame(self, histories: Histories) -> pd.DataFrame:
         rating = self.manifest.scales[0].report(histories.ratings[:, 0]).round(4)
@@ -57,13 +56,15 @@ class Trained:
 
 def peer_rankers(trained: Trained, train: pd.DataFrame) -> dict[str, dict[str, np.ndarray]]:
     """Each has the setting that does best on the test side, which favours it."""
-    users, version = trained.exam.user_ids, trained.version
+    users, version = trained.eval_set.user_ids, trained.version
     rated = peers.who_rated_what(train, (max(users.max() + 1, len(version.users)), len(version.items)))
 
     def quality(lists: np.ndarray):
         # The peers have no answer for a user with no history, so they get ours: the most rated items.
-        lists = np.where(trained.exam.users.lengths[:, None] > 0, lists, by_popularity(trained.exam.counts)[:10])
-        return list_quality(lists, trained.exam.held, trained.manifest.scales[0])
+        lists = np.where(
+            trained.eval_set.users.lengths[:, None] > 0, lists, by_popularity(trained.eval_set.counts)[:10]
+        )
+        return list_quality(lists, trained.eval_set.held, trained.manifest.scales[0])
 
     def best(make_lists, settings):
         tried = [(setting, quality(make_lists(rated, users, setting))) for setting in settings]
@@ -78,8 +79,8 @@ def peer_rankers(trained: Trained, train: pd.DataFrame) -> dict[str, dict[str, n
 
 
 def against_peers(name: str, trained: Trained, with_myfm: bool) -> None:
-    exam, champions, scale = trained.exam, trained.manifest.champions, trained.manifest.scales[0]
-    train, test = trained.frame(trained.version.histories), trained.frame(exam.held.ratings)
+    eval_set, champions, scale = trained.eval_set, trained.manifest.champions, trained.manifest.scales[0]
+    train, test = trained.frame(trained.version.histories), trained.frame(eval_set.held.ratings)
     results = {f"`{model}`": trained.results(model) for model in trained.manifest.models}
     guesses = dict(peers.ratings(train, test))
     if with_myfm:
@@ -88,7 +89,10 @@ def against_peers(name: str, trained: Trained, with_myfm: bool) -> None:
         theirs, ours = time.perf_counter() - started, trained.store.artifact(trained.manifest, "fit:bayes-mf").seconds
     for peer, guess in guesses.items():
         errors = guess.clip(scale.low, scale.high) - test["rating"].to_numpy()
-        results[peer] = {"held_out": exam.held.ratings.lengths, "squared_error": exam.held.sum_by_user(errors**2)}
+        results[peer] = {
+            "held_out": eval_set.held.ratings.lengths,
+            "squared_error": eval_set.held.sum_by_user(errors**2),
+        }
     results |= peer_rankers(trained, train)
 
     rows = []
@@ -106,10 +110,14 @@ def against_peers(name: str, trained: Trained, with_myfm: bool) -> None:
 
 
 def weights(trained: Trained) -> None:
-    ranker, aspects, held = trained.manifest.champions["ranker"], trained.manifest.aspects, trained.exam.held.ratings
+    ranker, aspects, held = (
+        trained.manifest.champions["ranker"],
+        trained.manifest.aspects,
+        trained.eval_set.held.ratings,
+    )
     lists, rows = {}, []
     for given in (None, "aroma=2", "aroma=2,palate=2", "appearance=2,taste=2"):
-        results = trained.results(ranker, replace(trained.exam, target=Target.of(given, "half", aspects)))
+        results = trained.results(ranker, replace(trained.eval_set, target=Target.of(given, "half", aspects)))
         lists[given] = lists_in(results)
         hits = held.ratings[(lists[given][held.rows] == held.items[:, None]).any(axis=1)]
         rows.append(
@@ -128,11 +136,11 @@ def weights(trained: Trained) -> None:
 def new_users(trained: Trained, store: Path, source: Path) -> None:
     """A tenth of the users are left out of training, and their ratings passed with the query."""
     ratings, whole = pd.read_parquet(source), trained.version
-    rows = np.flatnonzero(trained.exam.user_ids < len(whole.users))[::10]
-    exam, left_out = trained.exam, whole.users.array[trained.exam.user_ids[rows]]
+    rows = np.flatnonzero(trained.eval_set.user_ids < len(whole.users))[::10]
+    eval_set, left_out = trained.eval_set, whole.users.array[trained.eval_set.user_ids[rows]]
     passed = ratings.iloc[:, 0].isin(left_out)
     tasteflow.train(ratings[~passed], store, quiet=True)
-    recommender, held = tasteflow.Recommender.open(store), exam.held.take(rows)
+    recommender, held = tasteflow.Recommender.open(store), eval_set.held.take(rows)
     items = np.append(whole.items.array, "unknown")[held.ratings.items]
     errors = recommender.predict(left_out[held.ratings.rows], items, ratings=ratings[passed]) - held.truth
     listed = recommender.recommend(left_out, ratings=ratings[passed], reasons=False)["item"]

@@ -15,15 +15,15 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from tasteflow.tasks.fit.dispatch import fit_arrays
 
 import tasteflow
 from benchmarks.common import LENSKIT_PYTHON, machine, print_markdown, real_data, run_lenskit
 from benchmarks.inputs import GENERATED, source
 from benchmarks.kernels import load, ours, row
 from benchmarks.timing import Timing, race, run_once
-from tasteflow.histories import Pairs
-from tasteflow.models.families import FAMILIES, Entry
+from tasteflow.data.histories import Pairs
+from tasteflow.models.registry import Entry, load_family
+from tasteflow.tasks.fit import fit_arrays
 
 EMPTY_FLOW = "import prefect; prefect.flow(lambda: None, name='empty')()"
 
@@ -140,7 +140,7 @@ def _by_model(stages) -> dict[str, float]:
 def queries(name: str, recommender, users) -> None:
     aspect, rows = recommender.aspects[0], []
     for model in recommender.models:
-        if FAMILIES[model].settings().takes_weights:
+        if load_family(model).settings().takes_weights:
             same = latency(lambda at, model=model: recommender.recommend(users[at], weights={aspect: 2}, model=model))
             new = latency(
                 lambda at, model=model: recommender.recommend(users[at], weights={aspect: 2.1 + at / 100}, model=model),
@@ -171,7 +171,7 @@ def against_lenskit() -> None:
     data, user_ids, item_ids = load("real")
     held = pd.read_parquet(test)
     users, items = (ids.get_indexer(held.iloc[:, at].astype(str)) for at, ids in enumerate((user_ids, item_ids)))
-    entry = Entry("mf", FAMILIES["mf"].settings(prior=10))
+    entry = Entry("mf", load_family("mf").settings(prior=10))
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder) / "scores.parquet"
         timings = race_lenskit(lambda: ours(fit_arrays, entry, replace(data)), "predict", train, test, out)

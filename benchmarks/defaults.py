@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 from implicit.als import AlternatingLeastSquares
 from scipy.sparse import csr_matrix
-from tasteflow.tasks.cluster import map_blocks, thread_count
 from threadpoolctl import threadpool_limits
 
 from benchmarks.calls import command, python
@@ -21,12 +20,13 @@ from benchmarks.common import LENSKIT_PYTHON, machine, print_markdown, real_data
 from benchmarks.inputs import source
 from benchmarks.kernels import ours
 from benchmarks.timing import Timing, race, run_once
-from tasteflow.arrays import even_blocks
-from tasteflow.histories import Histories
-from tasteflow.metrics import HeldOut, list_quality
-from tasteflow.ranking import rank
+from tasteflow.data.histories import Histories
+from tasteflow.evaluation.metrics import HeldOut, list_quality
+from tasteflow.kernels.arrays import even_blocks
+from tasteflow.ranking.top_n import rank
 from tasteflow.serving.version import Version
 from tasteflow.store.versions import Store
+from tasteflow.tasks.runtime.graphs import map_blocks, thread_count
 
 # The peers' best settings on this data, as `make accuracy` finds them.
 ALS = {"factors": 32, "regularization": 30.0, "alpha": 3.0}
@@ -87,10 +87,10 @@ def top_ten(judge: Judge) -> None:
     )
 
     def lists() -> np.ndarray:
-        job = version.model(choice.model).mix(choice.target), version.fallback
+        scorer = version.model(choice.model).mix(choice.target)
         blocks = even_blocks(len(users), 2_500)
         return np.concatenate(
-            map_blocks(lambda job, rows: rank(job[0], users.block(rows), 10, job[1]).items, job, blocks)
+            map_blocks(lambda rows: rank(scorer, users.block(rows), 10, version.fallback).items, blocks)
         )
 
     with threadpool_limits(1, "blas"):

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from benchmarks.common import real_data
-from tasteflow import synthetic
+from tasteflow.data import synthetic
 
 FULL = synthetic.FULL_SHAPE
 GENERATED = {

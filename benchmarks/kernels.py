@@ -10,31 +10,32 @@ import duckdb
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_matrix
-from tasteflow.tasks.cluster import computing, map_blocks, thread_count
-from tasteflow.tasks.compute import Compute
-from tasteflow.tasks.fit.data import FitData, scramble
-from tasteflow.tasks.fit.dispatch import fit_arrays
-from tasteflow.tasks.fit.similarity import nearest_items
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import machine, print_markdown
 from benchmarks.inputs import source
 from benchmarks.timing import Timing, race
 from tasteflow import sql
-from tasteflow.arrays import even_blocks
-from tasteflow.config import ColumnConfig
-from tasteflow.histories import Histories
-from tasteflow.models.families import FAMILIES, Entry
-from tasteflow.ranking import by_popularity, rank
-from tasteflow.readers.ingestion import ingest_into
-from tasteflow.readers.sources import Source
-from tasteflow.scale import Scale
-from tasteflow.weights import Target
+from tasteflow.config.schema import ColumnConfig
+from tasteflow.data.histories import Histories
+from tasteflow.data.scale import Scale
+from tasteflow.data.training import TrainingSet, scramble
+from tasteflow.data.weights import Target
+from tasteflow.io.ingestion import ingest_into
+from tasteflow.io.sources.fetching import Source
+from tasteflow.kernels.arrays import even_blocks
+from tasteflow.models.registry import Entry, load_family
+from tasteflow.models.shared.similarity import nearest_items
+from tasteflow.ranking.top_n import by_popularity, rank
+from tasteflow.tasks.fit import fit_arrays
+from tasteflow.tasks.pairs import pairs
+from tasteflow.tasks.runtime.compute import Compute
+from tasteflow.tasks.runtime.graphs import computing, map_blocks, thread_count
 
-SGD = Entry("mf", FAMILIES["mf"].settings(factors=64, epochs=20, prior=10))
+SGD = Entry("mf", load_family("mf").settings(factors=64, epochs=20, prior=10))
 
 
-def load(name: str, path=None, columns=("review_overall", "rating")) -> tuple[FitData, pd.Index, pd.Index]:
+def load(name: str, path=None, columns=("review_overall", "rating")) -> tuple[TrainingSet, pd.Index, pd.Index]:
     path = path or source(name)
     frame = pd.read_parquet(path) if path.suffix == ".parquet" else pd.read_csv(path)
     (users, user_ids), (items, item_ids) = (pd.factorize(frame.iloc[:, at].astype(str), sort=True) for at in (0, 1))
@@ -46,7 +47,7 @@ def load(name: str, path=None, columns=("review_overall", "rating")) -> tuple[Fi
         for ids, odd in ((user_ids, 3), (item_ids, 5))
     )
     mix = (1.0,) + (0.0,) * (ratings.shape[1] - 1)
-    return FitData(histories, histories.ratings[:, 0], mix, Scale(1, 5), *hashes, 0), user_ids, item_ids
+    return TrainingSet(histories, histories.ratings[:, 0], mix, Scale(1, 5), *hashes, 0), user_ids, item_ids
 
 
 def ours(work, *arguments, **named):
@@ -54,12 +55,12 @@ def ours(work, *arguments, **named):
         return work(*arguments, **named)
 
 
-def as_matrix(data: FitData) -> csr_matrix:
+def as_matrix(data: TrainingSet) -> csr_matrix:
     users = data.histories
     return csr_matrix((data.target.copy(), users.items.astype(np.int32), users.starts), (len(users), data.n_items))
 
 
-def cosine(data: FitData) -> tuple[dict[str, Timing], str]:
+def cosine(data: TrainingSet) -> tuple[dict[str, Timing], str]:
     import similaripy
     from implicit.nearest_neighbours import CosineRecommender
     from sklearn.preprocessing import normalize
@@ -78,7 +79,9 @@ def cosine(data: FitData) -> tuple[dict[str, Timing], str]:
 
     timings = race(
         {
-            "tasteflow": lambda: ours(nearest_items, replace(data), data.target, keep=100, shrinkage=0, norms="raters"),
+            "tasteflow": lambda: ours(
+                pairs, partial(nearest_items, replace(data), data.target, keep=100, shrinkage=0, norms="raters")
+            ),
             "similaripy": lambda: similaripy.cosine(
                 matrix.T, k=101, verbose=False, num_threads=threads, format_output="csr"
             ),
@@ -95,7 +98,7 @@ def cosine(data: FitData) -> tuple[dict[str, Timing], str]:
     return timings, f"summed similarities within {gap:.0e}"
 
 
-def sgd(data: FitData) -> tuple[dict[str, Timing], str]:
+def sgd(data: TrainingSet) -> tuple[dict[str, Timing], str]:
     from cornac.data import Dataset
     from cornac.models import MF
 
@@ -118,7 +121,7 @@ def sgd(data: FitData) -> tuple[dict[str, Timing], str]:
     return timings, f"training RMSE {timings['tasteflow'].result['training_error'][-1]:.3f} and {error:.3f}"
 
 
-def top_ten(data: FitData) -> tuple[dict[str, Timing], str]:
+def top_ten(data: TrainingSet) -> tuple[dict[str, Timing], str]:
     """Both rank by the factors that `mf` learnt; implicit takes the items' biases as one more.
 
     Those biases give nearly everyone the same few items, which is the best case for our pruning. It is not
@@ -133,9 +136,12 @@ def top_ten(data: FitData) -> tuple[dict[str, Timing], str]:
     peer.item_factors = np.column_stack([arrays["item_factors"][:-1, 0], arrays["item_means"][:-1]])
 
     def lists():
-        job = SGD.open(arrays, data.n_items).mix(Target.of(None, "half", [])), by_popularity(data.item_counts)
+        scorer, fallback = (
+            SGD.open(arrays, data.n_items).mix(Target.of(None, "half", [])),
+            by_popularity(data.item_counts),
+        )
         found = map_blocks(
-            lambda job, rows: rank(job[0], users.block(rows), 10, job[1]).items, job, even_blocks(len(users), 2_500)
+            lambda rows: rank(scorer, users.block(rows), 10, fallback).items, even_blocks(len(users), 2_500)
         )
         return np.concatenate(found)
 

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from tasteflow import telemetry
+from tasteflow.tasks.runtime import telemetry
 
 
 def _do_without_home() -> None:

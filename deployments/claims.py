@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 from uuid import UUID
 
 from tasteflow.deployments.home import make_private
-
 from tasteflow.store.locks import lock
 
 if TYPE_CHECKING:

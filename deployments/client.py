@@ -11,7 +11,6 @@ from uuid import UUID
 from tasteflow.deployments import claims
 from tasteflow.deployments.home import is_ours
 from tasteflow.deployments.watchdog import ServerLost, interrupted_if_server_lost
-
 from tasteflow.errors import InputError
 
 if TYPE_CHECKING:

@@ -11,10 +11,10 @@ from prefect.deployments.runner import RunnerDeployment
 from prefect.exceptions import ObjectNotFound
 from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
+
+from tasteflow.config.schema import Config
 from tasteflow.deployments import entrypoints
 from tasteflow.deployments.parameters import FLOWS, parameters_for, store_of
-
-from tasteflow.config import Config
 from tasteflow.errors import InputError
 from tasteflow.store.files import write_json
 from tasteflow.store.versions import Store

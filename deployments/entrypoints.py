@@ -12,14 +12,14 @@ from typing import Any
 from prefect import Flow, State, get_client
 from prefect.client.schemas.objects import FlowRun
 from prefect.states import Crashed
+
+from tasteflow.config.schema import ScheduleConfig
 from tasteflow.deployments.claims import claim
 from tasteflow.deployments.watchdog import ServerLost, drop_network_tracebacks, watching_server
 from tasteflow.flows.compare import compare as _compare
 from tasteflow.flows.recommend import recommend as _recommend
 from tasteflow.flows.retrain import retrain as _retrain
 from tasteflow.flows.rollback import rollback as _rollback
-
-from tasteflow.config import ScheduleConfig
 
 HOME_VARIABLE = "_TASTEFLOW_PREFECT_HOME"
 """Set by `up` for the runs that it starts."""

@@ -11,7 +11,6 @@ from typing import Any
 
 from tasteflow.deployments.database import EVENT_COPIES, delete_runs, open_database
 from tasteflow.deployments.home import delete_saved_errors
-
 from tasteflow.store.versions import Store
 from tasteflow.text import printable
 

@@ -8,9 +8,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from tasteflow.config.schema import Config
 from tasteflow.deployments.home import is_ours
-
-from tasteflow.config import Config
 from tasteflow.errors import InputError
 from tasteflow.store.files import write_json
 

@@ -7,8 +7,8 @@ from typing import Any
 from uuid import UUID
 
 from tasteflow.deployments.watchdog import server_answers
-
-from tasteflow import progress
+from tasteflow.tasks.runtime.prefect_internals import SENDERS_LOGGER, background_senders
+from tasteflow.text import progress
 
 _TIMEOUT = 30
 
@@ -20,7 +20,7 @@ def flush_events() -> bool:
     """
     from prefect.events.worker import EventsWorker
 
-    senders = [sender._task for sender in list(EventsWorker._instances.values())]  # type: ignore[misc]  # of logs too
+    senders = background_senders()
     deadline = time.monotonic() + _TIMEOUT
     with ThreadPoolExecutor(1) as thread:  # under an event loop, such as a notebook's, this would not wait
         draining: Any = thread.submit(EventsWorker.drain_all, timeout=1).result()
@@ -34,7 +34,7 @@ def flush_events() -> bool:
 
 def _abandon(senders: list[Any], draining: Any) -> None:
     """Prefect would try each event for up to a minute, and keep the process from ending for hours."""
-    complaints = logging.getLogger("prefect._internal.concurrency")
+    complaints = logging.getLogger(SENDERS_LOGGER)
     level = complaints.level
     complaints.setLevel(logging.CRITICAL)
     for _ in range(25):  # a cancelled sender makes one more try as it closes

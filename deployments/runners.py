@@ -12,7 +12,9 @@ from threading import Event
 from prefect.context import AsyncClientContext
 from prefect.deployments.runner import RunnerDeployment
 from prefect.runner import Runner
+
 from tasteflow.deployments.watchdog import server_answers
+from tasteflow.tasks.runtime.prefect_internals import set_work_folder
 
 _MOST_ON_DEMAND = 3
 
@@ -30,7 +32,7 @@ def make_runners(deployments: Mapping[str, RunnerDeployment], home: Path) -> lis
         for limit in (1, _MOST_ON_DEMAND)
     )
     for runner in (retraining, on_demand):
-        runner._tmp_dir = home / "runners"  # only its first user can write to Prefect's own, /tmp/runner_storage
+        set_work_folder(runner, home / "runners")
     for flow, deployment in deployments.items():
         (retraining if flow == "retrain" else on_demand).add_deployment(deployment)
     return [retraining, on_demand]

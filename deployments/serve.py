@@ -5,9 +5,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from tasteflow.config.schema import Config
 from tasteflow.deployments.session import hosted_session
-
-from tasteflow.config import Config
 from tasteflow.store.versions import Store
 
 

@@ -10,7 +10,6 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import timedelta
 from importlib.metadata import version
 from multiprocessing.connection import wait
 from pathlib import Path
@@ -19,8 +18,8 @@ from tasteflow.deployments.busy import RetryWhenBusy
 from tasteflow.deployments.guard import SameOriginOnly
 from tasteflow.deployments.home import PASSWORD_VARIABLE, make_private, new_password, saved_errors, stored_password
 from tasteflow.deployments.proxy import bypass_proxy
-
 from tasteflow.errors import InputError
+from tasteflow.tasks.runtime.prefect_internals import shorten_wait_for_earlier_events
 
 LOOPBACK = "127.0.0.1"
 
@@ -138,10 +137,6 @@ def _serve(listener: socket.socket) -> None:
     gc.disable()  # starting makes millions of objects that live on, and searching them takes a second
     import uvicorn
     from prefect.server.api.server import create_app
-    from prefect.server.events.ordering import memory
-
-    # Automations wait this long for the event before one. After a restart that never comes, and no alert would either.
-    memory.PRECEDING_EVENT_LOOKBACK = timedelta(seconds=10)  # type: ignore[attr-defined]
 
     class Announcing(uvicorn.Server):
         async def startup(self, sockets: list[socket.socket] | None = None) -> None:
@@ -152,6 +147,7 @@ def _serve(listener: socket.socket) -> None:
                 migrated.write_text(version("prefect"))
                 print("ready", flush=True)
 
+    shorten_wait_for_earlier_events()
     whole = os.environ["PREFECT_SERVER_UI_ENABLED"] == "True"
     app = SameOriginOnly(RetryWhenBusy(create_app(ephemeral=not whole, final=True)))
     server = Announcing(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=3, interface="asgi3"))

@@ -18,11 +18,11 @@ from tasteflow.deployments.proxy import bypass_proxy, socks_proxies_hidden
 from tasteflow.deployments.records import flush_events, wait_for_records
 from tasteflow.deployments.server import start_server
 from tasteflow.deployments.watchdog import ServerLost
-
-from tasteflow import progress, telemetry
 from tasteflow.errors import InputError
 from tasteflow.store.files import replacing
 from tasteflow.store.versions import Store
+from tasteflow.tasks.runtime import telemetry
+from tasteflow.text import progress
 
 _URL, _AUTH = "PREFECT_API_URL", "PREFECT_API_AUTH_STRING"
 
@@ -152,7 +152,7 @@ def _embedded(home: Path, meanwhile: Iterable[None]) -> Iterator[None]:
             prune(home)  # while the server starts
         except OSError as error:
             progress.note(str(error))
-        from tasteflow.tasks.stage import TASKS_STARTED
+        from tasteflow.tasks.runtime.stage import TASKS_STARTED
 
         server.wait_until_ready(meanwhile)
         earlier = set(TASKS_STARTED)

@@ -12,6 +12,8 @@ from prefect import get_client
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.filters import FlowRunFilter
 from prefect.runner import Runner
+
+from tasteflow.config.schema import Config
 from tasteflow.deployments import backlog, claims
 from tasteflow.deployments.database import prune
 from tasteflow.deployments.definitions import deployments, retire_others
@@ -25,8 +27,6 @@ from tasteflow.deployments.watchdog import (
     interrupted_if_server_lost,
     server_answers,
 )
-
-from tasteflow.config import Config
 from tasteflow.errors import InputError
 from tasteflow.store.versions import Store
 

@@ -7,14 +7,15 @@ from collections.abc import Mapping
 from typing import Any
 from uuid import uuid4
 
+from pydantic import TypeAdapter, ValidationError
+
+from tasteflow.config.loading import load_config, merge
+from tasteflow.config.schema import Config
 from tasteflow.deployments.parameters import FLOWS, TAKE_CONFIG, store_of, with_runners_secrets
 from tasteflow.deployments.session import prefect_session
-
-from tasteflow import progress
-from tasteflow.config import Config
 from tasteflow.errors import InputError, unknown
-from tasteflow.settings import load_config, merge
 from tasteflow.store.versions import Store
+from tasteflow.text import progress
 
 
 def trigger(
@@ -88,10 +89,13 @@ def _checked(parameters: Mapping[str, Any], schema: Mapping[str, Any]) -> dict[s
     for name, value in parameters.items():
         if name not in known:
             raise unknown("parameter", name, known)
-        if known[name].get("type") == "integer":
-            if not str(value).isdecimal():
-                raise InputError(f"--{name} takes a whole number, and {value!r} is not one.")
-            checked[name] = int(value)
+        kind = {"integer": int, "boolean": bool}.get(known[name].get("type"), Any)
+        try:
+            checked[name] = [value] if known[name].get("type") == "array" else TypeAdapter(kind).validate_python(value)
+        except ValidationError:
+            raise InputError(
+                f"--{name} takes {'a whole number' if kind is int else 'true or false'}, not {value!r}."
+            ) from None
     for name in set(schema.get("required", ())) - parameters.keys():
         raise InputError(f"This flow needs --{name}.")
     return checked

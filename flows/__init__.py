@@ -1,5 +1,5 @@
 """Prefect flows: the order of the stages, and nothing else."""
 
-from tasteflow import telemetry
+from tasteflow.tasks.runtime import telemetry
 
 telemetry.switch_off()

@@ -3,13 +3,12 @@
 from typing import Any
 
 from prefect import flow
-from tasteflow.flows.recommend import Text
-from tasteflow.tasks.display import show_summary, show_tables, summary_on_failure
 
-from tasteflow.comparing import request
-from tasteflow.comparing.tables import comparison_tables
-from tasteflow.settings import load_config
-from tasteflow.store.versions import Store
+from tasteflow.comparison import request
+from tasteflow.config.loading import find_store
+from tasteflow.flows.forms import Text
+from tasteflow.reports.tables import comparison_tables
+from tasteflow.tasks.runtime.display import show_summary, show_tables, summary_on_failure
 
 
 @flow(name="compare", persist_result=False)
@@ -26,11 +25,9 @@ def compare(
         weights: For those lists, which aspects matter, as in aroma=2,taste=2.
         store: The folder of artifacts and versions.
     """
-    comparison = request.compare(
-        Store(store or load_config().store), versions, against or None, user or None, weights or None
-    )
+    comparison = request.compare(find_store(store), versions, against or None, user or None, weights=weights or None)
     show_summary(f"Summary of a comparison for version {comparison['version']}", _summary(comparison))
-    show_tables("comparison", comparison_tables(comparison))
+    show_tables("comparison", comparison_tables(comparison).values())
     return comparison
 
 

@@ -3,15 +3,13 @@
 from collections.abc import Collection
 from typing import Any
 
-from tasteflow.tasks.erase import erase, users_of
-
-from tasteflow import progress
 from tasteflow.errors import InputError
+from tasteflow.release.erase import erase, users_of
 from tasteflow.store.artifacts import DamagedArtifact
 from tasteflow.store.forgotten import Forgotten
 from tasteflow.store.retention import remove_unused
 from tasteflow.store.versions import DamagedFile, Store
-from tasteflow.text import mention_of
+from tasteflow.text import mention_of, progress
 
 
 def forget(store: Store, users: Collection[str]) -> dict[str, Any]:

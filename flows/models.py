@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 
-from tasteflow.tasks.evaluate import evaluate
-from tasteflow.tasks.prepared import VALIDATION_USERS, Prepared
-from tasteflow.tasks.stage import Run
-from tasteflow.tasks.train import Fitted, Trained, train
-
-from tasteflow.config import Config
-from tasteflow.models.families import Entry
+from tasteflow.config.schema import Config
+from tasteflow.models.registry import Entry
 from tasteflow.store.artifacts import Artifact
+from tasteflow.tasks.evaluate import evaluate
+from tasteflow.tasks.fit import train
+from tasteflow.tasks.runtime.references import VALIDATION_USERS, Fitted, Prepared, Trained
+from tasteflow.tasks.runtime.stage import Run
+from tasteflow.text import progress
 
 
 def validate(
@@ -37,7 +37,9 @@ def train_models(run: Run, config: Config, prepared: Prepared) -> dict[str, Trai
         holdout = evaluate(run.about(name), measured[name], side("train"), side("holdout"), prepared.columns, config.n)
         served[name] = train(run.about(name, "served"), entry, side("served"), config.seed, served)
         trained[name] = Trained(served[name], validation, holdout)
+        progress.advance(len(trained), len(entries))
 
-    for composite in (False, True):
-        run.each(train_one, [name for name, entry in entries.items() if bool(entry.settings.parts) == composite])
+    with progress.step("training the models"):
+        for composite in (False, True):
+            run.each(train_one, [name for name, entry in entries.items() if bool(entry.settings.parts) == composite])
     return {name: trained[name] for name in entries}

@@ -1,29 +1,34 @@
 """The SQL half of a run, shared by the flows that fit models."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from tasteflow.tasks.catalogue import ItemsFile, catalogue
-from tasteflow.tasks.fetch import read_source
-from tasteflow.tasks.ingest import ingest
-from tasteflow.tasks.prepared import Prepared
-from tasteflow.tasks.reindex import reindex
-from tasteflow.tasks.split import split
-from tasteflow.tasks.stage import Run
-from tasteflow.tasks.summary import data_summary
-from tasteflow.tasks.weigh import weigh
+import numpy as np
 
-from tasteflow.config import ColumnConfig, Config
-from tasteflow.readers.movielens import titles_beside
-from tasteflow.readers.sources import Source
+from tasteflow.config.schema import ColumnConfig, Config
+from tasteflow.data.training import MOST_RATINGS_PER_USER
+from tasteflow.data.weights import Target
+from tasteflow.io.formats.movielens import titles_beside
+from tasteflow.io.retries import retrying
+from tasteflow.io.sources.fetching import Source, fetch
 from tasteflow.store.artifacts import Artifact
+from tasteflow.store.files import scratch_folder
 from tasteflow.store.forgotten import Forgotten
-from tasteflow.weights import Target
+from tasteflow.tasks.catalogue import ItemsFile, catalogue
+from tasteflow.tasks.ingest import ingest
+from tasteflow.tasks.reindex import reindex
+from tasteflow.tasks.runtime.display import announce
+from tasteflow.tasks.runtime.references import Prepared
+from tasteflow.tasks.runtime.stage import Run
+from tasteflow.tasks.split import split
+from tasteflow.tasks.weigh import weigh
+from tasteflow.text import progress
 
 
 def prepare(run: Run, config: Config) -> tuple[Prepared, dict[str, Any], float | None]:
     """Returns the prepared data, its summary, and when its files were last written."""
-    data, read = config.data, partial(read_source, run, config.retries)
+    data, read = config.data, partial(_read_source, run, config.retries)
     forgotten = Forgotten.read(run.store)
     ingested, source = read(
         data.require_source(), data.query, lambda found: (ingest(run, found, data.columns(), forgotten), found)
@@ -44,4 +49,30 @@ def prepare(run: Run, config: Config) -> tuple[Prepared, dict[str, Any], float |
     described = read(str(items), data.items_query, describe) if items else describe(None)
     sides = split(run, rows, config.split, test)
     prepared = Prepared(rows, sides, weigh(run, sides, target.mix), target)
-    return prepared, data_summary(ingested, test, described, prepared), source.modified
+    return prepared, _data_summary(ingested, test, described, prepared), source.modified
+
+
+def _read_source(run: Run, retries: int, location: str, query: str | None, use: Callable[[Source], Any]) -> Any:
+    """Both steps are tried again after a transient error, as a file may change between them."""
+
+    def attempt() -> Any:
+        with scratch_folder(run.store.scratch) as folder:
+            with progress.step("fetch"):
+                source = fetch(location, query, folder)
+            return use(source)
+
+    return retrying(attempt, retries, announce)
+
+
+def _data_summary(ingested: Artifact, test: Artifact | None, catalogue: Artifact, prepared: Prepared) -> dict[str, Any]:
+    lengths = np.diff(prepared.rows.open().array("all/starts"))
+    return {
+        **ingested.facts,
+        "notes": ingested.facts["notes"] + catalogue.facts["notes"],
+        "users": prepared.rows.facts["users"],
+        "items": prepared.rows.facts["items"],
+        "digest": prepared.rows.digest,
+        "capped_users": int((lengths > MOST_RATINGS_PER_USER).sum()),
+        "split": prepared.sides.facts,
+        "test": test and {count: test.facts[count] for count in ("rows", "rejected", "duplicates", "ratings")},
+    }

@@ -1,5 +1,6 @@
 """The main job: a table of ratings in; a measured version out, made current if it passes the gate."""
 
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 
@@ -7,20 +8,21 @@ from prefect import Flow, State
 from prefect.runtime import deployment
 from prefect.states import Completed
 from pydantic_core import to_jsonable_python
+
+from tasteflow.config.loading import load_config
+from tasteflow.config.schema import Config
 from tasteflow.flows.alarms import alarm
 from tasteflow.flows.models import train_models
 from tasteflow.flows.prepare import prepare
-from tasteflow.tasks.display import show_summary, show_version, summary_on_failure
-from tasteflow.tasks.gate import gate, publish
-from tasteflow.tasks.report import report
-from tasteflow.tasks.score import score
-from tasteflow.tasks.stage import Run
-from tasteflow.tasks.summary import failure_lines, run_summary, summary_lines
-from tasteflow.tasks.version import describe_version
-
-from tasteflow.config import Config
-from tasteflow.settings import load_config
+from tasteflow.reports.summary import failure_lines, summary_lines
 from tasteflow.store.retention import collect_garbage
+from tasteflow.tasks.gate import gate
+from tasteflow.tasks.publish import publish
+from tasteflow.tasks.report import report
+from tasteflow.tasks.runtime.display import show_summary, show_version, summary_on_failure
+from tasteflow.tasks.runtime.stage import Run
+from tasteflow.tasks.runtime.versioning import describe_version
+from tasteflow.tasks.score import score
 
 
 class _Retrain(Flow[[Config | None], State[dict[str, Any]]]):
@@ -66,4 +68,27 @@ def _train_and_publish(run: Run, config: Config) -> dict[str, Any]:
         # Delisted items and removed users must leave the lists on a night when the run fails, too.
         publish(run, config, failing=True)
         raise
-    return run_summary(run, candidate.manifest, data, decision, stale, publish(run, config))
+    manifest = candidate.manifest
+    rejects = {
+        label: str(artifact.path / "rejects.csv")
+        for label, artifact in run.artifacts.items()
+        if label.startswith("ingest") and artifact.facts["rejected"]
+    }
+    return {
+        "version": manifest.version,
+        "promoted": decision.passed,
+        "gate": asdict(decision),
+        "stale": stale,
+        "published": publish(run, config),
+        "data": data,
+        "rejects": rejects.get("ingest"),
+        "test_rejects": rejects.get("ingest:test"),
+        "weights": manifest.weights,
+        "blend": manifest.blend,
+        "n": manifest.config["n"],
+        "champions": manifest.champions,
+        "metrics": manifest.metrics,
+        "stages": run.stages,
+        "report": str(run.artifacts["report"].path / "report.html"),
+        "lists": str(run.artifacts["score"].path / "lists"),
+    }

@@ -5,13 +5,13 @@ from typing import Any
 from prefect import State, flow
 from prefect.logging import get_run_logger
 from prefect.states import Completed
-from tasteflow.flows.recommend import Text
-from tasteflow.tasks.display import show_summary, summary_on_failure
 
-from tasteflow.config import Config
-from tasteflow.serving import switching
-from tasteflow.serving.publishing import describe_published
-from tasteflow.settings import load_config
+from tasteflow.config.loading import load_config
+from tasteflow.config.schema import Config
+from tasteflow.flows.forms import Text
+from tasteflow.release import switching
+from tasteflow.reports.summary import describe_published
+from tasteflow.tasks.runtime.display import show_summary, summary_on_failure
 
 
 @flow(name="rollback", persist_result=False)

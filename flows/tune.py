@@ -5,16 +5,16 @@ from typing import Any
 
 import optuna
 from prefect import flow
+
+from tasteflow.config.schema import Config
+from tasteflow.errors import InputError
+from tasteflow.evaluation.tuning import distributions, snippet
 from tasteflow.flows.models import validate
 from tasteflow.flows.prepare import prepare
-from tasteflow.tasks.display import show_summary, summary_on_failure
-from tasteflow.tasks.prepared import Prepared
-from tasteflow.tasks.stage import Run
-from tasteflow.tasks.train import Fitted
-from tasteflow.tasks.tune import SPACES, snippet
-
-from tasteflow.config import Config
-from tasteflow.errors import InputError, quoted
+from tasteflow.models.registry import rounded
+from tasteflow.tasks.runtime.display import show_summary, summary_on_failure
+from tasteflow.tasks.runtime.references import Fitted, Prepared
+from tasteflow.tasks.runtime.stage import Run
 
 _TRIALS_AT_ONCE = 3
 """A cluster runs them side by side. Threads take the same batches in turn, so that the search is the same."""
@@ -25,9 +25,9 @@ _TRIALS_AT_ONCE = 3
 def tune(config: Config, trials: int = 20) -> dict[str, Any]:
     """Search each model's settings with Optuna. The search is seeded, so a longer one reuses a shorter one's fits."""
     entries = config.entries()
-    wanted = [name for name, entry in entries.items() if entry.family in SPACES and name in (config.models or entries)]
+    wanted = [name for name, entry in entries.items() if entry.kind.search_space and name in (config.models or entries)]
     if not wanted or trials < 1:
-        raise InputError(f"Tuning needs at least one trial, and a model of these families: {quoted(SPACES)}.")
+        raise InputError("Tuning needs at least one trial, and a model with settings to search, such as mf.")
     with Run.start(config) as run:
         prepared = prepare(run, config)[0]
         needed = {*wanted, *(part for name in wanted for part in entries[name].settings.parts)}
@@ -55,7 +55,7 @@ def _search(
 ) -> dict[str, Any]:
     """Starts from the config's own settings, so the result is never worse. Updates `best`."""
     entry = best[name].entry
-    metric, sign = ("rmse", 1) if entry.rates else ("ndcg", -1)
+    metric, sign, space = entry.metric, 1 if entry.rates else -1, distributions(entry.kind)
     if before[metric] is None:
         raise InputError(f"The validation slice has too few ratings to tune {name} on.")
     optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -63,9 +63,7 @@ def _search(
     value = before[metric]
 
     def attempt(trial: optuna.Trial) -> tuple[Fitted, float] | None:
-        settings = {
-            key: float(f"{each:.3g}") if isinstance(each, float) else each for key, each in trial.params.items()
-        }
+        settings = {key: rounded(each, 3) if isinstance(each, float) else each for key, each in trial.params.items()}
         label = f"{name}:{trial.number + 1}"
         try:
             fitted, measured = validate(run, config, prepared, label, entry.changed(**settings), best)
@@ -74,7 +72,7 @@ def _search(
         return fitted, measured.facts[metric]
 
     for done in range(0, trials, _TRIALS_AT_ONCE):
-        asked = [study.ask(SPACES[entry.family]) for _ in range(min(_TRIALS_AT_ONCE, trials - done))]
+        asked = [study.ask(space) for _ in range(min(_TRIALS_AT_ONCE, trials - done))]
         for trial, result in zip(asked, run.each(attempt, asked), strict=True):
             if result is None:
                 study.tell(trial, state=optuna.trial.TrialState.FAIL)
@@ -82,9 +80,5 @@ def _search(
             study.tell(trial, sign * result[1])
             if sign * result[1] < sign * value:
                 best[name], value = result
-    chosen = {
-        key: each
-        for key, each in asdict(best[name].entry.settings).items()
-        if key in SPACES[entry.family] and each is not None
-    }
+    chosen = {key: each for key, each in asdict(best[name].entry.settings).items() if key in space and each is not None}
     return {"metric": metric, "before": before[metric], "after": value, "settings": config.model.get(name, {}) | chosen}

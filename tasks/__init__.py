@@ -1,5 +1,5 @@
-"""One Prefect task for each stage of a run. The Dask graphs and kernels of the fits are in `fit`."""
+"""A file for each stage of a run. `runtime` says how a stage runs."""
 
-from tasteflow import telemetry
+from tasteflow.tasks.runtime import telemetry
 
 telemetry.switch_off()

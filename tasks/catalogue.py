@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from tasteflow.tasks.stage import Stage
 
+from tasteflow.data.histories import Histories
 from tasteflow.errors import InputError
-from tasteflow.histories import Histories
-from tasteflow.readers.sources import Source
+from tasteflow.io.sources.fetching import Source
 from tasteflow.store.artifacts import Artifact, Facts, save_arrays, save_json
+from tasteflow.tasks.runtime.stage import Stage
 
 _MOST_CONTRADICTED = 0.2
 
@@ -47,10 +47,9 @@ def catalogue(out: Path, ingested: Artifact, ids: Artifact, items_file: ItemsFil
 
 def _join(out: Path, file: ItemsFile, items: list[str], described: dict[str, dict[str, str]]) -> list[str]:
     """Adds the file's values to `described`. Returns notes for the summary."""
-    from tasteflow.tasks.database import database_beside
-
-    from tasteflow.readers.items import read_items
-    from tasteflow.readers.loading import load_tables
+    from tasteflow.io.columns.items import read_items
+    from tasteflow.io.formats.loading import load_tables
+    from tasteflow.tasks.runtime.database import database_beside
 
     with database_beside(out) as (database, scratch):
         table = load_tables(database, file.source.files, scratch, "items")

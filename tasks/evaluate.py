@@ -2,34 +2,24 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from tasteflow.tasks.prepared import Side
-from tasteflow.tasks.stage import Stage
-from tasteflow.tasks.train import Fitted
-
-from tasteflow.evaluation import Sitting, lists_in, measure
-from tasteflow.metrics import catalogue_use, summarise
+from tasteflow.evaluation.evaluator import Evaluator, lists_in
+from tasteflow.evaluation.metrics import catalogue_use, summarise
 from tasteflow.store.artifacts import Facts
 from tasteflow.store.frames import read_frame
-
-if TYPE_CHECKING:
-    import pandas as pd
+from tasteflow.tasks.runtime.references import Fitted, Side
+from tasteflow.tasks.runtime.stage import Stage
 
 
 @Stage
 def evaluate(
     out: Path, fitted: Fitted, seen: Side, unseen: Side, columns: Sequence[str], n: int, most_users: int | None = None
 ) -> Facts:
-    from tasteflow.tasks.cluster import write_frame
+    from tasteflow.tasks.runtime.graphs import write_frame
 
-    exam = seen.exam(unseen, n, most_users)
-    write_frame(_measure, Sitting.of(exam, fitted.open(seen.n_items)), exam.blocks(), out / "users")
+    eval_set = seen.eval_set(unseen, n, most_users)
+    write_frame(Evaluator(eval_set, fitted.open(seen.n_items)).measure, eval_set.blocks(), out / "users")
     per_user = read_frame(out / "users")
-    return summarise(per_user, columns) | catalogue_use(lists_in(per_user), exam.counts, exam.held.ratings.items)
-
-
-def _measure(sitting: Sitting, block: slice) -> "pd.DataFrame":
-    import pandas as pd
-
-    return pd.DataFrame(measure(sitting, block))
+    return summarise(per_user, columns) | catalogue_use(
+        lists_in(per_user), eval_set.counts, eval_set.held.ratings.items
+    )

@@ -1,21 +1,17 @@
-"""Gate and publish: decide on the version, move the pointer, and write the lists. Never cached."""
+"""Gate: decide on the version, and move the pointer. It is never cached. The rules are in release/gate.py."""
 
 import time
 from dataclasses import replace
 from datetime import datetime
-from typing import Any
 
-from tasteflow.tasks.display import announce
-from tasteflow.tasks.stage import Run
-
-from tasteflow.comparing.data_checks import Finding
-from tasteflow.comparing.gate import Decision, hold, judge
-from tasteflow.config import Config
-from tasteflow.serving.publishing import reconcile
+from tasteflow.config.schema import Config
+from tasteflow.release.data_checks import Finding
+from tasteflow.release.gate import Decision, hold, judge
 from tasteflow.store.freshness import DAY, record_freshness
 from tasteflow.store.history import History
 from tasteflow.store.manifest import Manifest
 from tasteflow.store.versions import Store
+from tasteflow.tasks.runtime.stage import Run
 
 _CHECK_UPSTREAM = "that the export upstream still runs"
 
@@ -49,7 +45,7 @@ def gate(
 def _judge(run: Run, config: Config, manifest: Manifest, history: History) -> Decision:
     if manifest.version == history.current:
         return judge(run.store, history, manifest, config.gate)
-    from tasteflow.tasks.cluster import computing, map_blocks
+    from tasteflow.tasks.runtime.graphs import computing, map_blocks
 
     with computing(run.compute):
         return judge(run.store, history, manifest, config.gate, map_blocks)
@@ -82,11 +78,3 @@ def _too_old(store: Store, manifest: Manifest, modified: float | None, limit: fl
 def _stale_message(problem: str, serving: str | None) -> str:
     still = f" Version {serving} is serving." if serving else ""
     return f"The data is stale: {problem}.{still} Check {_CHECK_UPSTREAM}."
-
-
-def publish(run: Run, config: Config, failing: bool = False) -> dict[str, Any] | None:
-    """When the run is `failing` already, an error here shows on this task and does not hide the first."""
-    if not config.publish.to:
-        return None
-    state = run.task("publish", lambda: reconcile(config, announce=announce), after="gate")
-    return None if failing else state.result()

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from tasteflow.tasks.stage import Stage
 
 from tasteflow import sql
-from tasteflow.arrays import Floats
-from tasteflow.histories import Histories
-from tasteflow.scale import LOWEST, Scale
+from tasteflow.data.histories import Histories
+from tasteflow.data.scale import LOWEST, Scale
+from tasteflow.kernels.arrays import Floats
 from tasteflow.store.artifacts import Artifact, Facts, save_arrays, save_json
+from tasteflow.tasks.runtime.stage import Stage
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 @Stage
 def reindex(out: Path, ingested: Artifact) -> Facts:
-    from tasteflow.tasks.database import attach_parquet, database_beside
+    from tasteflow.tasks.runtime.database import attach_parquet, database_beside
 
     aspects, scales = ingested.facts["aspects"], [Scale(**scale) for scale in ingested.facts["scales"]]
     (out / "ids").mkdir()

@@ -2,15 +2,14 @@
 
 from pathlib import Path
 
-from tasteflow.tasks.score import Candidate
-from tasteflow.tasks.stage import Stage
-
 from tasteflow.store.artifacts import Facts
+from tasteflow.tasks.runtime.references import Candidate
+from tasteflow.tasks.runtime.stage import Stage
 
 
 @Stage
 def report(out: Path, candidate: Candidate) -> Facts:
-    from tasteflow.comparing.report import write_report
+    from tasteflow.reports.report import write_report
     from tasteflow.serving.version import Version
 
     return write_report(Version(candidate.store, candidate.manifest), out)

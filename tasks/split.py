@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from tasteflow.tasks.reindex import dense_ratings
-from tasteflow.tasks.stage import Stage
 
 from tasteflow import sql
-from tasteflow.config import SplitConfig
+from tasteflow.config.schema import SplitConfig
+from tasteflow.data.histories import Histories
+from tasteflow.data.scale import Scale
 from tasteflow.errors import InputError
-from tasteflow.histories import Histories
-from tasteflow.scale import Scale
 from tasteflow.store.artifacts import Artifact, Facts, save_arrays
+from tasteflow.tasks.reindex import dense_ratings
+from tasteflow.tasks.runtime.stage import Stage
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -29,7 +29,8 @@ _TRIAL, _VALIDATION, _HOLDOUT = range(3)
 @Stage
 def split(out: Path, rows: Artifact, settings: SplitConfig, test: Artifact | None) -> Facts:
     import pyarrow as pa
-    from tasteflow.tasks.database import database_beside
+
+    from tasteflow.tasks.runtime.database import database_beside
 
     contents = rows.open()
     histories = Histories.stored(contents.arrays("all"))
@@ -66,7 +67,7 @@ def split(out: Path, rows: Artifact, settings: SplitConfig, test: Artifact | Non
 
 def _test_ratings(database: "DuckDBPyConnection", test: Artifact, rows: Artifact) -> Histories:
     """Users who are only in the test file get rows after the known ones."""
-    from tasteflow.tasks.database import attach_parquet
+    from tasteflow.tasks.runtime.database import attach_parquet
 
     attach_parquet(database, "ratings", test.path / "ratings.parquet")
     sql.create(database, "users", "test_users.sql")

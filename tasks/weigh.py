@@ -3,17 +3,18 @@
 from pathlib import Path
 
 import numpy as np
-from tasteflow.tasks.stage import Stage
 
 from tasteflow import sql
+from tasteflow.data.weights import Mix
 from tasteflow.store.artifacts import Artifact, Facts, save_arrays
-from tasteflow.weights import Mix
+from tasteflow.tasks.runtime.stage import Stage
 
 
 @Stage
 def weigh(out: Path, sides: Artifact, mix: Mix) -> Facts:
     import pyarrow as pa
-    from tasteflow.tasks.database import database_beside
+
+    from tasteflow.tasks.runtime.database import database_beside
 
     contents = sides.open()
     with database_beside(out) as (database, _):

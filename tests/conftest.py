@@ -82,6 +82,7 @@ def browser():
 def prefect_server(tmp_path_factory):
     """One real server for every flow that runs in this process."""
     from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, temporary_settings
+
     from tasteflow.deployments.records import flush_events
     from tasteflow.deployments.server import start_server
 

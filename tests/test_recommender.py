@@ -4,10 +4,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from tests.support import ITEM, USER
 
+import tasteflow
 from tasteflow import InputError, Recommender
 from tasteflow.store.versions import Store
+from tests.support import ITEM, USER
 
 ASPECTS = ["aroma", "appearance", "palate", "taste"]
 SOMEONE = "generated-3"
@@ -36,9 +37,47 @@ def test_predictions_keep_their_order_and_match_the_lists(recommender):
     )
 
 
-def test_weights_skip_a_model_that_cannot_use_them(recommender):
-    assert "popular" not in set(recommender.recommend(SOMEONE, weights="aroma=2")["model"])
-    assert recommender.recommend(SOMEONE, model="popular")["aroma"].between(1, 5).all()
+def test_weights_skip_a_model_that_cannot_use_them(train, reviews):
+    train(reviews, models="popular,bias")
+    recommender = Recommender.open()
+    plain, weighted = (recommender.recommend(SOMEONE, weights=weights) for weights in (None, "aroma=2"))
+    assert (set(plain["model"]), set(weighted["model"])) == ({"popular"}, {"bias"})
+    assert plain["aroma"].between(1, 5).all()
+
+
+@pytest.mark.parametrize("weights", [None, "aroma=3"])
+def test_factors_by_id_give_the_predicted_ratings(train, reviews, weights):
+    train(
+        reviews.assign(**{name: 2 * reviews[name] for name in reviews if name.endswith(("overall", *ASPECTS))}),
+        models="mf,bias",
+    )
+    recommender = Recommender.open()
+    user, items = (
+        recommender.factors("user", weights=weights).loc[SOMEONE],
+        recommender.factors("item", weights=weights),
+    )
+    ratings = items["bias"] + user["bias"] + items.drop(columns="bias") @ user.drop("bias")
+    predicted = recommender.predict([SOMEONE] * len(items), items.index, weights, "mf")
+    np.testing.assert_allclose(ratings.clip(upper=10), predicted, atol=1e-4)
+    assert recommender.export("f.parquet", table="item-factors", weights=weights) == len(items)
+    pd.testing.assert_frame_equal(
+        pd.read_parquet("f.parquet").set_index("item")[items.columns], items, check_index_type=False
+    )
+    with pytest.raises(InputError, match="bias has no factors"):
+        recommender.factors("user", model="bias")
+
+
+def test_the_configured_store_is_used_and_comparisons_are_frames(trained):
+    Path("tasteflow.toml").write_text(f'store = "{trained}"')
+    metrics, tables = Recommender.open().metrics, tasteflow.compare(frames=True)
+    assert tables["metrics"].set_index("model")["nDCG@10"].to_dict() == metrics["ndcg"].to_dict()
+    assert set(tables["differences"]["verdict"]) <= {"better", "worse", "cannot tell"}
+
+
+def test_similar_takes_the_filters(recommender):
+    everything = recommender.similar(5, n=150)
+    stouts = everything[everything["name"].str.contains("Stout")]["item"].tolist()
+    assert recommender.similar(5, n=3, where="style=Stout", never=stouts[0])["item"].tolist() == stouts[1:4]
 
 
 def test_similar_counts_co_raters(recommender, reviews):

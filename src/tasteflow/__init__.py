@@ -22,13 +22,9 @@ __all__ = [
     "tune",
 ]
 
-# Loaded on first use, so that each command pays only for the libraries that it needs.
-_HOMES = dict.fromkeys(("compare", "forget", "promote", "publish", "rollback", "train", "tune"), "tasteflow.api") | {
-    "Recommender": "tasteflow.recommender"
-}
-
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    """Loaded on first use, so that each command pays only for the libraries that it needs."""
+    if name not in __all__:
         raise AttributeError(f"module 'tasteflow' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return getattr(import_module("tasteflow.recommender" if name == "Recommender" else "tasteflow.api"), name)

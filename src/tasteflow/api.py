@@ -9,16 +9,23 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from tasteflow import progress
-from tasteflow.config import Config, DataConfig
+from tasteflow.comparison import request
+from tasteflow.config.loading import find_store, load_config
+from tasteflow.config.schema import Config, DataConfig
+from tasteflow.config.secrets import is_url
+from tasteflow.deployments.erasure import erase_runs_about
+from tasteflow.deployments.home import require_ours
 from tasteflow.deployments.session import prefect_session
 from tasteflow.errors import InputError, InputWarning, TransientError
-from tasteflow.passwords import is_url
-from tasteflow.readers.sources import Source, local_files
-from tasteflow.readers.table import TableSource
-from tasteflow.settings import load_config
-from tasteflow.store.versions import DEFAULT_STORE, Store
-from tasteflow.text import as_id, mention_of
+from tasteflow.io.formats.table import TableSource
+from tasteflow.io.sources.fetching import Source, local_files
+from tasteflow.release import switching
+from tasteflow.release.publishing import republish
+from tasteflow.release.switching import publish_after
+from tasteflow.reports.tables import comparison_tables
+from tasteflow.store.versions import Store
+from tasteflow.tasks.runtime.prefect_internals import result_of
+from tasteflow.text import as_id, mention_of, progress
 
 _SMALL_FILE = 1 << 20
 
@@ -60,24 +67,28 @@ def tune(
         return tune_flow(resolved, trials)
 
 
-def compare(store: str | Path = DEFAULT_STORE, **question: Any) -> dict[str, Any]:
-    """What `tasteflow compare --json` prints. It takes `versions`, `against`, `user`, `weights`, `blend` and `n`."""
-    from tasteflow.comparing import request
+def compare(store: str | Path | None = None, *, frames: bool = False, **question: Any) -> dict[str, Any]:
+    """What `tasteflow compare --json` prints; or with `frames`, its tables as DataFrames, by name.
 
-    return request.compare(Store(store), **question)
+    It takes `versions`, `against` and `user`, and for that user's lists the options of `recommend`.
+    """
+    import pandas as pd
+
+    comparison = request.compare(find_store(store), **question)
+    return (
+        {name: pd.DataFrame(each.rows) for name, each in comparison_tables(comparison).items()}
+        if frames
+        else comparison
+    )
 
 
 def promote(version: str, store: str | Path | None = None, *, config: str | Path | None = None) -> dict[str, Any]:
     """Make a version the current one, whatever the gate said, and publish its lists."""
-    from tasteflow.serving import switching
-
     return switching.promote(load_config(config, {"store": store}), version)
 
 
 def rollback(store: str | Path | None = None, *, config: str | Path | None = None) -> dict[str, Any]:
     """Go back to the version before the current one, and publish its lists."""
-    from tasteflow.serving import switching
-
     return switching.rollback(load_config(config, {"store": store}))
 
 
@@ -86,8 +97,6 @@ def publish(
 ) -> dict[str, Any]:
     """Write the current version's lists to where [publish] says, with no training. With `replace`, even over a
     file or table that holds something other than this store's lists."""
-    from tasteflow.serving.publishing import republish
-
     return republish(load_config(config, {"store": store}), replace)
 
 
@@ -98,10 +107,7 @@ def forget(
 
     With `undo`, the next run reads their rows again.
     """
-    from tasteflow.deployments.erasure import erase_runs_about
-    from tasteflow.deployments.home import require_ours
     from tasteflow.flows import forget as forgetting
-    from tasteflow.serving.switching import publish_after
 
     ids = {as_id(user) for user in (users if isinstance(users, Iterable) and not isinstance(users, str) else [users])}
     if not ids or "" in ids:
@@ -130,10 +136,8 @@ def run_retrain(config: Config, quiet: bool = False) -> dict[str, Any]:
         from tasteflow.flows.alarms import Alarm
         from tasteflow.flows.retrain import retrain
 
-        state = retrain(config, return_state=True)
-        # Without _sync, this gives a coroutine under an event loop, such as a notebook's.
         try:
-            return dict(state.result(_sync=True))  # type: ignore[call-overload]
+            return dict(result_of(retrain(config, return_state=True)))
         except Alarm as alarm:
             return alarm.summary
 
@@ -141,12 +145,12 @@ def run_retrain(config: Config, quiet: bool = False) -> dict[str, Any]:
 def _get_ready(config: Config) -> Iterator[None]:
     """A store's first server is slow to start, and its first run has everything to load and perhaps to compile."""
     if not any(Store(config.store).artifacts.iterdir()):
-        for module in ("tasteflow.flows.retrain", "tasteflow.readers.ingestion", "dask.dataframe"):
+        for module in ("tasteflow.flows.retrain", "tasteflow.io.ingestion", "dask.dataframe"):
             import_module(module)
             yield
-        from tasteflow.tasks.fit.rehearsal import rehearse
+        from tasteflow.tasks.runtime.warm_up import warm_up
 
-        yield from rehearse(config.entries().values())
+        yield from warm_up(config.entries().values())
 
 
 def _resolve(stack: ExitStack, config: str | Path | None, settings: dict[str, Any]) -> Config:
@@ -154,7 +158,7 @@ def _resolve(stack: ExitStack, config: str | Path | None, settings: dict[str, An
     data = {name: settings.pop(name) for name in DataConfig.model_fields if name in settings}
     for name in ("source", "items", "test"):
         if not isinstance(data.get(name), str | os.PathLike | None):
-            from tasteflow.readers.arrow import save_frame
+            from tasteflow.io.formats.arrow import save_frame
 
             path = Path(stack.enter_context(TemporaryDirectory())) / f"the {name} DataFrame"
             save_frame(data[name], path)
@@ -174,7 +178,7 @@ def _refuse_if_unreadable(config: Config) -> None:
     files = [] if is_url(location) else local_files(location)
     if files and sum(file.stat().st_size for file in files) < _SMALL_FILE:
         from tasteflow import sql
-        from tasteflow.readers.loading import load_tables
+        from tasteflow.io.formats.loading import load_tables
 
         # A file that is being written is left to the flow, which tries again.
         with suppress(TransientError), TemporaryDirectory() as scratch, sql.connect(Path(scratch)) as database:

@@ -1,12 +1,8 @@
 """Errors that are the user's to fix, and how their messages are worded."""
 
-import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from itertools import islice
-from typing import TypeVar
-
-_Result = TypeVar("_Result")
 
 
 class InputError(ValueError):
@@ -15,18 +11,6 @@ class InputError(ValueError):
 
 class TransientError(OSError):
     """A source or destination failed in a way that may pass. The command line exits with status 1."""
-
-
-def retrying(work: Callable[[], _Result], retries: int, announce: Callable[[str], None] = lambda _: None) -> _Result:
-    """After a TransientError, wait 1, 3, 9... seconds, up to a minute, and try again."""
-    for attempt in range(retries):
-        try:
-            return work()
-        except TransientError as error:
-            delay = min(3**attempt, 60)
-            announce(f"{error} Trying again in {delay} s.")
-        time.sleep(delay)
-    return work()
 
 
 class InputWarning(UserWarning):

@@ -3,23 +3,24 @@
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from pandas.api.internals import create_dataframe_from_blocks  # type: ignore[import-not-found]
 
-from tasteflow.arrays import Arrays, Floats
-from tasteflow.readers.table import TableSource
-from tasteflow.serving.audience import NewRatings, RatingsSource
-from tasteflow.serving.export import ExportRequest, TableKind, export_to
-from tasteflow.serving.filters import Conditions, Filters, IdSource, listed_ids
-from tasteflow.serving.query import Query
+from tasteflow.config.loading import find_store
+from tasteflow.config.options import ExportOptions, ListOptions, PredictOptions, RatingOptions, RecommendOptions
+from tasteflow.errors import unknown
+from tasteflow.kernels.arrays import Arrays, Floats
+from tasteflow.serving.export import export_to
+from tasteflow.serving.filters import listed_ids
+from tasteflow.serving.lists import recommend
+from tasteflow.serving.matrices import factor_table
 from tasteflow.serving.ratings import predict
 from tasteflow.serving.similar import similar
 from tasteflow.serving.version import Version
 from tasteflow.store.forgotten import last_forgetting
-from tasteflow.store.versions import DEFAULT_STORE, Store
-from tasteflow.weights import Blend, Weights
 
 
 class Recommender:
@@ -27,7 +28,7 @@ class Recommender:
 
     IDs are text, so 42 and "42" are the same, and an item may be given by name. `weights` is like
     {"aroma": 2} or "aroma=2"; an aspect left unnamed has weight 1. With no `model`, the best one that
-    can answer does.
+    can answer does. Each method's `options` are its command's flags, as in `min_ratings=20`.
     """
 
     def __init__(self, version: Version) -> None:
@@ -43,9 +44,9 @@ class Recommender:
         return opened
 
     @classmethod
-    def open(cls, store: str | Path = DEFAULT_STORE, version: str | None = None) -> "Recommender":
-        """The current version, or the one named."""
-        return cls(Version.open(Store(store), version))
+    def open(cls, store: str | Path | None = None, version: str | None = None) -> "Recommender":
+        """The current version, or the one named. With no `store`, the one that the settings name."""
+        return cls(Version.open(find_store(store), version))
 
     def refresh(self) -> bool:
         """Switch to the store's current version. Returns whether that is another; if not, it costs one small read.
@@ -70,34 +71,26 @@ class Recommender:
     def aspects(self) -> list[str]:
         return list(self._version.manifest.aspects)
 
+    @property
+    def metrics(self) -> pd.DataFrame:
+        """A row for each model, as measured on the holdout."""
+        return (
+            pd.DataFrame.from_dict(self._version.manifest.metrics, orient="index").drop(columns="columns").astype(float)
+        )
+
     def recommend(
-        self,
-        user: object = None,
-        n: int = 10,
-        weights: Weights | None = None,
-        model: str | None = None,
-        *,
-        blend: Blend | None = None,
-        ratings: "RatingsSource | None" = None,
-        new: bool = False,
-        only: "IdSource | None" = None,
-        never: "IdSource | None" = None,
-        min_ratings: int = 0,
-        where: Conditions | None = None,
-        reasons: bool = True,
+        self, user: object = None, n: int = 10, weights: Any = None, model: str | None = None, **options: Any
     ) -> pd.DataFrame:
         """The best unrated items: rank, item, name, score, rating, each aspect's rating, reason and more.
 
         `user` is one ID, a list of them (which adds a user column), or None for a visitor.
         `ratings` adds to the stored ones: {item: 4.5}, {item: {"overall": 4, "aroma": 5}}, or a table.
-        With `new`, an unknown user gets the fallback list rather than an error.
-        `where` is like "abv<6", ["style=IPA|Stout", "abv<6"] or {"style": "IPA"}.
+        `reasons=False` leaves those out, which is faster.
         """
-        version = self._version
+        version, reasons = self._version, options.pop("reasons", True)
         many = isinstance(user, Iterable) and not isinstance(user, str)
         users = [] if user is None else listed_ids(user, "user", version) if many else [user]  # type: ignore[arg-type]
-        query = Query(users, n, ratings, new, Filters(only, never, min_ratings, where), reasons)
-        columns = query.answer(version, version.choose_ranker(model, weights, blend))
+        columns = recommend(version, users, RecommendOptions(n=n, weights=weights, model=model, **options), reasons)[1]
         if many and not users:
             columns = {name: values[:0] for name, values in columns.items()}
         if not many and (users or not columns["user"].any()):
@@ -105,56 +98,31 @@ class Recommender:
         return _frame(columns)
 
     def predict(
-        self,
-        users: Iterable[object],
-        items: Iterable[object],
-        weights: Weights | None = None,
-        model: str | None = None,
-        *,
-        blend: Blend | None = None,
-        ratings: "RatingsSource | None" = None,
+        self, users: Iterable[Any], items: Iterable[Any], weights: Any = None, model: str | None = None, **options: Any
     ) -> Floats:
         """A rating for each pair. An unknown user or item gets a baseline, with an InputWarning."""
         version = self._version
-        user_ids, item_ids = listed_ids(users, "user", version), listed_ids(items, "item", version)
-        passed = None if ratings is None else NewRatings.read(version, ratings, user_ids)
-        return predict(version, version.choose_rater(model, weights, blend), user_ids, item_ids, passed)["rating"]
+        pairs = listed_ids(users, "user", version), listed_ids(items, "item", version)
+        return predict(version, *pairs, PredictOptions(weights=weights, model=model, **options))[1]["rating"]
 
-    def similar(self, item: object, n: int = 10, model: str | None = None) -> pd.DataFrame:
+    def similar(self, item: object, n: int = 10, model: str | None = None, **options: Any) -> pd.DataFrame:
         """The items most like this one: item, name, similarity, co_raters."""
-        return _frame(similar(self._version, item, n, model)[1])
+        return _frame(similar(self._version, item, ListOptions(n=n, model=model, **options))[1])
+
+    def factors(self, kind: Literal["user", "item"], **options: Any) -> pd.DataFrame:
+        """By ID: a bias, then the factors. A rating is the dot product of two rows' factors, plus their biases."""
+        if kind not in ("user", "item"):
+            raise unknown("kind of factors", kind, ("user", "item"))
+        columns = factor_table(self._version, kind, RatingOptions(**options))[1]
+        return _frame(columns).set_index(kind).drop(columns=["model", "version"])
 
     def export(
-        self,
-        path: str | Path,
-        n: int = 10,
-        weights: Weights | None = None,
-        model: str | None = None,
-        *,
-        blend: Blend | None = None,
-        table: TableKind = "lists",
-        wide: bool = False,
-        preferences: "TableSource | None" = None,
-        only: "IdSource | None" = None,
-        never: "IdSource | None" = None,
-        min_ratings: int = 0,
-        where: Conditions | None = None,
-        leave_out_pairs: "TableSource | None" = None,
-        leave_out_users: "IdSource | None" = None,
-        visitors: str | None = None,
-        reasons: bool = False,
+        self, path: str | Path, n: int = 10, weights: Any = None, model: str | None = None, **options: Any
     ) -> int:
-        """Write every user's list to a .parquet, .jsonl or .csv file. Returns the number of rows.
-
-        `preferences` has a row for a user and a column for each aspect's weight. `visitors` is the
-        user ID to add the fallback list under. `table` may instead ask for the item × item "similarities"
-        or the user × item "scores", which can be `wide`.
-        """
-        filters = Filters(only, never, min_ratings, where)
-        request = ExportRequest(
-            n, model, weights, blend, preferences, filters, leave_out_pairs, leave_out_users, visitors, reasons
-        )
-        return export_to(Path(path), self._version, request, table, wide)[1]
+        """Write every user's list, or another `table`, to a .parquet, .jsonl or .csv file. Returns how many rows."""
+        table, wide = options.pop("table", "lists"), options.pop("wide", False)
+        wanted = ExportOptions(n=n, weights=weights, model=model, **options)
+        return export_to(Path(path), self._version, wanted, table, wide)[1]
 
 
 def _frame(columns: Arrays) -> pd.DataFrame:

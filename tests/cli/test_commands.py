@@ -3,10 +3,10 @@ import html
 from pathlib import Path
 
 import pytest
-from tests.support import run_command, write
 
 from tasteflow import Recommender
 from tasteflow.text import markdown_safe
+from tests.support import run_command, write
 
 
 def test_train_prints_counts_and_the_comparison(cli, reviews):
@@ -17,7 +17,7 @@ def test_train_prints_counts_and_the_comparison(cli, reviews):
     assert result.status == 0
     assert "6,003 rows, 1 rejected, 2 duplicates: 6,000 ratings by 200 users of 150 items" in result.out
     assert "RMSE" in result.out
-    assert "fit:bias" in result.err
+    assert result.err == ""
     summary = cli("train", "reviews.csv", "--models", "bias,popular", "--json").json
     assert summary["promoted"]
     assert all(stage["cached"] for stage in summary["stages"])

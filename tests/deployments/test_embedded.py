@@ -9,12 +9,12 @@ from pathlib import Path
 
 import httpx
 import psutil
+
 from tasteflow.deployments import database
 from tasteflow.deployments.erasure import erase_runs_about
+from tasteflow.store.versions import Store
 from tests.deployments.hosting import listener, proxy_variables
 from tests.support import run_command, write
-
-from tasteflow.store.versions import Store
 
 
 def test_every_task_is_recorded_and_nothing_leaves_the_machine(reviews):

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 import psutil
 import pytest
+
 from tasteflow.deployments.server import start_server
 from tests.deployments.hosting import ENDLESS, Site, listener, wait_for
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
+
 from tasteflow.deployments.home import stored_password
 
 pytestmark = pytest.mark.skipif(os.geteuid() or not shutil.which("setpriv"), reason="Needs root and setpriv")

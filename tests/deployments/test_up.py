@@ -12,12 +12,12 @@ import httpx
 import psutil
 import pytest
 import yaml
-from tasteflow.deployments.erasure import erase_runs_about
-from tests.deployments.hosting import ENDLESS, Site, listener, proxy_variables, wait_for
-from tests.support import USER
 
 from tasteflow import Recommender
+from tasteflow.deployments.erasure import erase_runs_about
 from tasteflow.store.versions import Store
+from tests.deployments.hosting import ENDLESS, Site, listener, proxy_variables, wait_for
+from tests.support import USER
 
 SETTINGS = 'models = ["mf", "popular"]\n[data]\nsource = "r.csv"\n[schedule]\ntimezone = "Europe/Oslo"\n'
 ODD_ID = "zoë_o'neil@example.org"
@@ -237,6 +237,7 @@ def test_sigterm_stops_everything_and_nothing_went_to_the_proxy(site):
 
 def test_prefect_yaml_names_the_flows_that_up_serves():
     from prefect.flows import load_flow_from_entrypoint
+
     from tasteflow.deployments.parameters import FLOWS
 
     listed = yaml.safe_load(files("tasteflow.deployments").joinpath("prefect.yaml").read_text())["deployments"]

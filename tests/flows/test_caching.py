@@ -1,15 +1,12 @@
 """What reruns, and what makes a version."""
 
 import shutil
-from pathlib import Path
 
 import pytest
-from tasteflow.tasks import fingerprint
-from tests.support import OVERALL, USER, checksums, computed
 
 import tasteflow
-from tasteflow import sql
 from tasteflow.store.versions import Store
+from tests.support import OVERALL, USER, checksums, computed
 
 MODELS = ["mf", "item-adjusted"]
 
@@ -93,30 +90,3 @@ def test_missing_and_damaged_artifacts_are_rebuilt(retrain, reviews):
         tasteflow.Recommender.open()
     assert computed(retrain()) == {"split", "fit:mf:served"}
     assert tasteflow.Recommender.open().recommend(reviews[USER][0], model="mf").equals(expected)
-
-
-def test_changed_code_reruns_just_what_is_downstream(retrain, monkeypatch):
-    """The files are edited as they are read, which spares compiling every kernel again in a copy."""
-    read_text, edits = Path.read_text, {}
-
-    def edited(path, *arguments, **named):
-        text = read_text(path, *arguments, **named)
-        return text.replace(*edits[path.name]) if path.name in edits else text
-
-    def after_editing(file, old, new):
-        edits[file] = old, new
-        for cached in (sql.text, fingerprint.fingerprint, fingerprint._read):
-            cached.cache_clear()
-        return computed(retrain())
-
-    monkeypatch.setattr(Path, "read_text", edited)
-    try:
-        stages = after_editing("sgd.py", "_LOOK_AHEAD = ", "_LOOK_AHEAD = 1 + ")
-        assert models_in(stages) == {"mf"}
-        assert all(":mf" in stage or stage in ("score", "report") for stage in stages)
-        stages = after_editing("weigh.sql", "::FLOAT AS", "::FLOAT * 0.999 AS")
-        assert models_in(stages) == {"item-adjusted"}
-        assert {stage for stage in stages if ":" not in stage} == {"weigh", "score", "report"}
-    finally:
-        edits.clear()
-        after_editing("", "", "")

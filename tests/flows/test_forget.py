@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from tests.support import ITEM, OVERALL, USER, run_command, write
 
 import tasteflow
 from tasteflow import InputError, Recommender
 from tasteflow.serving.version import Version
 from tasteflow.store.versions import Store
+from tests.support import ITEM, OVERALL, USER, run_command, write
 
 ANN, ODD_RATING = "m-ann", 3.14159
 """Her ID sorts between others', so that erasing her renumbers some."""

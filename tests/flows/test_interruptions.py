@@ -14,11 +14,11 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from tests.support import computed, server_environment, write
 
 from tasteflow import Recommender
-from tasteflow.readers import loading
+from tasteflow.io.formats import loading
 from tasteflow.store.versions import Store
+from tests.support import computed, server_environment, write
 
 KILL_POINTS = int(os.environ.get("KILL_POINTS", 3))
 
@@ -128,9 +128,8 @@ def test_two_runs_at_once(train, site, watched, prefect_server):
 
 
 def test_a_run_does_not_override_a_move_made_while_it_ran(train, site, watched, monkeypatch):
-    from tasteflow.flows import retrain
-
     import tasteflow
+    from tasteflow.flows import retrain
 
     first, report = next(iter(site[1])), retrain.report
     monkeypatch.setattr(retrain, "report", lambda *given: (tasteflow.promote(first), report(*given)))

@@ -1,10 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from tests.support import ITEM, OVERALL, USER, checksums, write
 
 from tasteflow import InputError, Recommender
 from tasteflow.store.versions import Store
+from tests.support import ITEM, OVERALL, USER, checksums, write
 
 RATINGS = [OVERALL, "review_aroma", "review_appearance", "review_palate", "review_taste"]
 

@@ -1,8 +1,8 @@
 import pytest
-from tests.support import computed, write
 
 import tasteflow
 from tasteflow.store.versions import Store
+from tests.support import computed, write
 
 
 def test_tuning_mends_bad_settings_and_training_reuses_its_fits(train, reviews):

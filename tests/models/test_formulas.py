@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 from hypothesis import assume, given
-from tests.support import fit_data, fitted, overall, predict_all, rating_tables, score_all
 
-from tasteflow.histories import NEW_USER
-from tasteflow.scale import Scale
+from tasteflow.data.histories import NEW_USER
+from tasteflow.data.scale import Scale
+from tasteflow.ranking.tiles import all_scores
+from tasteflow.testing.builders import fitted, overall, predict_all, training_set
+from tests.support import rating_tables
 
 
 def plain_baseline(model, dense):
@@ -22,20 +24,20 @@ def similarities(model):
 
 def assert_predicts_and_scores(model, data, expected, atol=1e-4):
     np.testing.assert_allclose(predict_all(model, data.histories), expected, atol=atol)
-    scores = score_all(model.mix(overall(expected.shape[2])), data.histories, data.n_items)
+    scores = all_scores(model.mix(overall(expected.shape[2])), data.histories, data.n_items)
     np.testing.assert_allclose(scores, expected[:, :, 0], atol=atol)
 
 
 @given(rating_tables)
 def test_bias(dense):
-    data = fit_data(dense)
+    data = training_set(dense)
     model = fitted("bias", data)
     assert_predicts_and_scores(model, data, plain_baseline(model, dense))
 
 
 @given(rating_tables)
 def test_neighbours(dense):
-    data = fit_data(dense)
+    data = training_set(dense)
     for family in ("item-cosine", "item-adjusted"):
         model = fitted(family, data, neighbours=4, shrinkage=1, damping=0.3)
         baseline, s = plain_baseline(model, dense), similarities(model)
@@ -46,12 +48,12 @@ def test_neighbours(dense):
 
 @given(rating_tables)
 def test_textbook_cosine(dense):
-    data = fit_data(dense)
+    data = training_set(dense)
     model = fitted("item-cosine-textbook", data)
     s = similarities(model)
     with np.errstate(invalid="ignore"):
         expected = np.einsum("ij,ujc->uic", s, np.nan_to_num(dense)) / np.einsum("ij,ujc->uic", s, ~np.isnan(dense))
-    scores = score_all(model.mix(overall(dense.shape[2])), data.histories, data.n_items)
+    scores = all_scores(model.mix(overall(dense.shape[2])), data.histories, data.n_items)
     np.testing.assert_allclose(scores, expected[:, :, 0], atol=1e-4)
     with_means = np.where(np.isnan(expected), model.arrays["item_means"][:-1], expected)
     np.testing.assert_allclose(predict_all(model, data.histories), with_means, atol=1e-4)
@@ -60,7 +62,7 @@ def test_textbook_cosine(dense):
 @given(rating_tables)
 def test_textbook_adjusted_counts_unrated_as_a_raw_zero(dense):
     scale = Scale(2, 10)
-    data = fit_data(dense, scale=scale)
+    data = training_set(dense, scale=scale)
     assume(data.item_counts.all())
     model = fitted("item-adjusted-textbook", data, neighbours=3)
     raw, s = scale.to_user(dense), similarities(model)
@@ -72,7 +74,7 @@ def test_textbook_adjusted_counts_unrated_as_a_raw_zero(dense):
 
 @given(rating_tables)
 def test_factors(dense):
-    data = fit_data(dense)
+    data = training_set(dense)
     model = fitted("mf", data, prior=0.1)
     states, arrays = model.arrays["user_states"], model.arrays
     products = np.einsum("uk,ick->uic", states[:, :32], arrays["item_factors"][:-1])
@@ -81,7 +83,7 @@ def test_factors(dense):
 
 @given(rating_tables)
 def test_a_solved_state_zeroes_the_gradient_of_its_loss(dense):
-    data = fit_data(dense)
+    data = training_set(dense)
     model, users = fitted("mf", data, prior=0.1), replace(data.histories, users=np.full(len(dense), NEW_USER))
     arrays = model.arrays
     errors = np.nan_to_num(dense - predict_all(model, users)) @ arrays["noise_precision"]

@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
-from tests.support import write
 
 from tasteflow import InputError, InputWarning
+from tests.support import write
 
 
 @pytest.fixture

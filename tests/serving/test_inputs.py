@@ -3,11 +3,11 @@
 from pathlib import Path
 
 import pytest
-from tests.support import write
 
 from tasteflow import InputError, Recommender
 from tasteflow.cli import run
-from tasteflow.store.inputs import require_not_input
+from tasteflow.config.inputs import require_not_input
+from tests.support import write
 
 RATINGS = "user,item,rating\na,1,5\nb,2,3\n"
 

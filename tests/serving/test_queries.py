@@ -1,10 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from tests.support import ITEM, OVERALL, USER, write
 
 from tasteflow import InputError, InputWarning, Recommender
-from tasteflow.config import Config
+from tasteflow.config.schema import Config
+from tests.support import ITEM, OVERALL, USER, write
 
 every_model = pytest.mark.parametrize("model", Config().entries())
 

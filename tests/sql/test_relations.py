@@ -192,9 +192,9 @@ def test_split_by_time(given, result):
     ]
 
 
-def test_steady(given, result):
+def test_constancy(given, result):
     given("keyed", "key value", ("1", "x"), ("1", "x"), ("1", None), ("2", "y"), ("2", "z"), ("3", "w"))
-    assert result("steady.sql", every=1) == [(0.5, 2)]
+    assert result("constancy.sql", every=1) == [(0.5, 2)]
 
 
 def test_freshness(given, result):

@@ -3,10 +3,10 @@ import stat
 from pathlib import Path
 
 import pytest
-from tests.support import write
 
 from tasteflow.store.files import replacing
 from tasteflow.store.versions import Store
+from tests.support import write
 
 
 @pytest.fixture(autouse=True)

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import tasteflow
-from tasteflow import synthetic
+from tasteflow.data import synthetic
 
 
 @pytest.fixture

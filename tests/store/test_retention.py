@@ -1,11 +1,10 @@
 import subprocess
 import sys
 
-from tests.support import computed
-
 import tasteflow
 from tasteflow.store.retention import collect_garbage
 from tasteflow.store.versions import Store
+from tests.support import computed
 
 
 def test_gc_keeps_what_is_needed_and_nothing_else(train, reviews):

@@ -6,38 +6,19 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import partial
 
 import dask
 import pytest
-from distributed import Client, Security
-from tests.support import checksums, computed, run_command, write
+from distributed import Security
 
 import tasteflow
 from tasteflow import InputError
 from tasteflow.store.versions import Store
-
-
-@contextmanager
-def started_cluster(folder, workers, protocol="tcp"):
-    shared = ["--scheduler-file", folder / "address.json", "--host", "127.0.0.1", "--no-dashboard"]
-    shared += ["--dashboard-address", "127.0.0.1:0", "--protocol", protocol]
-    with ExitStack() as stack:
-
-        def start(*arguments):
-            command = [sys.executable, "-m", "dask", *arguments, *shared]
-            environment = os.environ | {"DASK_CONFIG": str(folder / "dask.yaml")}
-            process = subprocess.Popen(command, cwd=folder, env=environment, stderr=subprocess.DEVNULL)
-            stack.callback(process.wait)
-            stack.callback(process.kill)
-
-        start("scheduler", "--port", "0")
-        for _ in range(workers):
-            start("worker", "--nthreads", "1", "--no-nanny", "--local-directory", folder)
-        client = stack.enter_context(Client(scheduler_file=folder / "address.json", set_as_default=False, timeout=120))
-        client.wait_for_workers(workers, 120)
-        yield client
+from tests.deployments.hosting import wait_for
+from tests.support import checksums, computed, run_command, write
+from tests.tasks.clusters import started_cluster
 
 
 @pytest.fixture(scope="module")
@@ -95,9 +76,9 @@ def test_tuning_on_a_cluster_finds_what_threads_do(prefect_server, reviews, clus
 def test_stages_side_by_side_never_give_blas_its_threads_back(cluster):
     program = (
         "import pathlib, threadpoolctl\n"
-        "from tasteflow.tasks.remote import connect\n"
+        "from tasteflow.tasks.runtime.cluster import connect\n"
         f"with connect({cluster.scheduler.address!r}, pathlib.Path.cwd()):\n"
-        "    import tasteflow.tasks.fit.ease\n"
+        "    import tasteflow.models.ease.fit\n"
         "    print({pool['num_threads'] for pool in threadpoolctl.threadpool_info()})"
     )
     environment = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
@@ -105,7 +86,7 @@ def test_stages_side_by_side_never_give_blas_its_threads_back(cluster):
 
 
 def test_losing_every_worker_ends_the_run(train, reviews, tmp_path, monkeypatch):
-    monkeypatch.setattr("tasteflow.tasks.remote._COMEBACK_SECONDS", 1)
+    monkeypatch.setattr("tasteflow.tasks.runtime.cluster._COMEBACK_SECONDS", 1)
     with started_cluster(tmp_path, workers=1) as client:
         kill_in_the_midst_of_a_task(client)
         with pytest.raises(ConnectionError, match="lost every worker"):
@@ -125,7 +106,7 @@ def test_a_stopped_cluster_run_ends_in_one_line_and_resumes(reviews, trained, tm
         command = [sys.executable, "-m", "tasteflow", "train", "reviews.csv", "--scheduler", client.scheduler.address]
         as_in_a_terminal = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores it
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=as_in_a_terminal) as run:
-            next(line for line in run.stderr if line.startswith("evaluate:"))
+            wait_for(lambda: list(Store(".tasteflow").artifacts.glob("evaluate-*")))
             if stopped == "scheduler":
                 os.kill(client.run_on_scheduler(os.getpid), signal.SIGKILL)
             else:
@@ -141,9 +122,9 @@ def test_a_stopped_cluster_run_ends_in_one_line_and_resumes(reviews, trained, tm
 
 def test_a_worker_that_differs_is_named_at_the_start(train, reviews, cluster):
     def pretend(numpy):
-        from tasteflow.tasks import fingerprint
+        from tasteflow.tasks.runtime.compute import library_versions
 
-        was, fingerprint.installation()["numpy"] = fingerprint.installation()["numpy"], numpy
+        was, library_versions()["numpy"] = library_versions()["numpy"], numpy
         return was
 
     real = next(iter(cluster.run(pretend, "0.1").values()))
@@ -153,10 +134,11 @@ def test_a_worker_that_differs_is_named_at_the_start(train, reviews, cluster):
     assert not list(Store(".tasteflow").artifacts.iterdir())
 
 
-def test_a_cluster_gives_the_same_models_and_lists_though_a_worker_is_killed(train, reviews, trained, cluster):
-    kill_in_the_midst_of_a_task(cluster)
-    summary = train(reviews, scheduler=cluster.scheduler.address)
-    [survivor] = cluster.run(lambda dask_worker: dask_worker.state.executed_count).values()
+def test_a_cluster_gives_the_same_models_and_lists_though_a_worker_is_killed(train, reviews, trained, tmp_path):
+    with started_cluster(tmp_path, workers=2) as cluster:  # of its own, so that every task counted is this run's
+        kill_in_the_midst_of_a_task(cluster)
+        summary = train(reviews, scheduler=cluster.scheduler.address)
+        [survivor] = cluster.run(lambda dask_worker: dask_worker.state.executed_count).values()
     assert survivor > 100
     assert dask.config.get("scheduler", None) is None
     assert summary["version"] == Store(trained).current()

@@ -1,55 +1,47 @@
-"""The `tasteflow` command. Each command imports what it needs when it runs."""
+"""The `tasteflow` command."""
 
 import gc
 import os
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from importlib.metadata import version
+from pkgutil import resolve_name
 
 from cyclopts import App, CycloptsError, Parameter
 
-from tasteflow.cli import history, operating, queries, releasing, setup, training, upkeep
 from tasteflow.cli.options import BAD_INPUT, FAILED, INTERRUPTED
 from tasteflow.cli.output import warn
+from tasteflow.config.secrets import is_url
 from tasteflow.errors import InputError, InputWarning
-from tasteflow.passwords import is_url
 from tasteflow.text import printable
 
-_COMMANDS: list[Callable[..., int | None]] = [
-    training.demo,
-    setup.init,
-    training.train,
-    queries.recommend,
-    queries.predict,
-    queries.similar,
-    queries.export,
-    history.compare,
-    training.tune,
-    history.versions,
-    releasing.promote,
-    releasing.rollback,
-    releasing.publish,
-    upkeep.gc,
-    upkeep.forget,
-    operating.up,
-    operating.trigger,
-    operating.password,
-]
+_COMMANDS = {
+    "setup": ("init",),
+    "training": ("demo", "train", "tune"),
+    "queries": ("recommend", "similar"),
+    "exports": ("predict", "export"),
+    "history": ("compare", "versions"),
+    "releasing": ("promote", "rollback", "publish"),
+    "upkeep": ("gc", "forget"),
+    "operating": ("up", "trigger", "password"),
+}
 
 
-def _app() -> App:
+def _app(first: str) -> App:
+    """Only the command that is run is imported, so that it pays for no other's libraries. The help needs them all."""
     app = App(
         name="tasteflow",
         help="Turns a table of ratings into recommendations, and keeps them fresh.",
         version=lambda: version("tasteflow"),
         version_flags=["--version"],
-        default_parameter=Parameter(negative=()),
+        default_parameter=Parameter(negative=(), short_alias=lambda field, _: "-n" if field.name == "n" else None),
         suppress_keyboard_interrupt=False,
         result_action="return_value",
     )
-    for order, command in enumerate(_COMMANDS):
-        app.command(command, version_flags=[], sort_key=order)
+    every = {name: module for module, names in _COMMANDS.items() for name in names}
+    for order, name in enumerate([first] if first in every else every):
+        app.command(resolve_name(f"{__name__}.{every[name]}:{name}"), version_flags=[], sort_key=order)
     return app
 
 
@@ -58,7 +50,7 @@ def run(arguments: Sequence[str]) -> int:
     try:
         with warnings.catch_warnings(action="default", category=InputWarning):
             warnings.showwarning = lambda message, *_: warn(str(message))
-            return int(_app()(arguments, exit_on_error=False, print_error=False) or 0)
+            return int(_app("".join(arguments[:1]))(arguments, exit_on_error=False, print_error=False) or 0)
     except InputError as error:
         return _fail(str(error), BAD_INPUT)
     except CycloptsError as error:

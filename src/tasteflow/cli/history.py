@@ -1,22 +1,23 @@
 """The commands about the store's versions."""
 
 from dataclasses import asdict
+from typing import Annotated
 
-from tasteflow.cli.options import COMMON, Common, Length
-from tasteflow.cli.output import print_json, print_table, print_titled, say
-from tasteflow.weights import Blend
+from tasteflow.cli.options import COMMON, FLAGS, Common
+from tasteflow.cli.output import print_json, print_table, say
+from tasteflow.comparison import request
+from tasteflow.config.options import RecommendOptions
+from tasteflow.reports.tables import comparison_tables
+from tasteflow.store.versions import Store
+from tasteflow.text import printable
 
 
 def versions(*, log: bool = False, common: Common = COMMON) -> None:
     """List the stored versions, oldest first.
 
-    Parameters
-    ----------
-    log
-        List every decision instead: promotions, holds and rollbacks.
+    Args:
+        log: List every decision instead: promotions, holds and rollbacks.
     """
-    from tasteflow.store.versions import Store
-
     store = Store(common.settings().store)
     history = store.history()
     rows = [asdict(event) for event in history.events] if log else []
@@ -51,35 +52,23 @@ def compare(
     versions: str = "",
     against: str | None = None,
     user: str | None = None,
-    weights: str | None = None,
-    blend: Blend | None = None,
-    n: Length = 10,
+    options: Annotated[RecommendOptions, FLAGS] = RecommendOptions(),
     common: Common = COMMON,
 ) -> None:
     """Compare a version's models, a user's lists from each of them, or two versions.
 
-    Parameters
-    ----------
-    versions
-        One version's ID, or OLD,NEW to compare two. Default: the current one.
-    against
-        The model to set the others against. Default: the champions.
-    user
-        Show this user's lists side by side.
-    weights
-        For those lists, which aspects matter, as in aroma=2,taste=2.
-    blend
-        How the weighted aspects mix with the overall rating. Default: half.
+    Args:
+        versions: One version's ID, or OLD,NEW to compare two. Default: the current one.
+        against: The model to set the others against. Default: the champions.
+        user: Show this user's lists side by side. The weights and filters apply to those.
     """
-    from tasteflow.comparing import request
-    from tasteflow.comparing.tables import comparison_tables
-    from tasteflow.store.versions import Store
-
-    comparison = request.compare(Store(common.settings().store), versions, against, user, weights, blend, n)
+    comparison = request.compare(Store(common.settings().store), versions, against, user, **vars(options))
     if common.json:
         print_json(comparison)
         return
-    print_titled(comparison_tables(comparison))
+    for index, table in enumerate(comparison_tables(comparison).values()):
+        print("\n" * bool(index) + printable(table.title))
+        print_table(table.rows, table.digits)
     if "report" in comparison:
         say()
         say(f"Report: {comparison['report']}")

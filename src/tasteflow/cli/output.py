@@ -2,13 +2,12 @@
 
 import json
 import sys
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
-from tasteflow.text import format_cell, printable
-
-if TYPE_CHECKING:
-    from tasteflow.comparing.tables import Titled
+from tasteflow.text import format_cell, printable, shortened
 
 Row = Mapping[str, Any]
 
@@ -25,28 +24,59 @@ def warn(line: str) -> None:
     print(printable(line), file=sys.stderr)
 
 
-def print_table(rows: Sequence[Row], digits: int = 2, hide: Iterable[str] = ()) -> None:
-    """A column with nothing in it is left out."""
-    from rich.cells import cell_len
+def print_table(rows: Sequence[Row], digits: int = 2, hide: Iterable[str] = (), width: int | None = None) -> None:
+    """A column with nothing in it is left out. To fit `width`, names are cut short and a reason goes below its row."""
+    from tabulate import tabulate
 
-    columns = []
-    for name in rows[0] if rows else ():
-        values = [row[name] for row in rows]
-        if name in hide or all(value is None or value is False or value == "" for value in values):
-            continue
-        cells = [
-            printable(name),
-            *(format_cell(value, max(digits, 3) if name == "score" else digits) for value in values),
+    hidden = {*hide, *["reason"] * bool(width)}
+    names = (
+        [
+            name
+            for name in rows[0]
+            if name not in hidden and any(row[name] or type(row[name]) in (int, float) for row in rows)
         ]
-        width = max(map(cell_len, cells))
-        numeric = any(type(value) in (int, float) for value in values)
-        padding = [" " * (width - cell_len(cell)) for cell in cells]
-        columns.append([pad + cell if numeric else cell + pad for cell, pad in zip(cells, padding, strict=True)])
-    for line in zip(*columns, strict=True):
-        print("  ".join(line).rstrip())
+        if rows
+        else []
+    )
+    sides = ["right" if any(type(row[name]) in (int, float) for row in rows) else "left" for name in names]
+    cells = [
+        {name: format_cell(row[name], max(digits, 3) if name == "score" else digits) for name in names} for row in rows
+    ]
+    layout = partial(
+        tabulate,
+        headers={name: printable(name) for name in names},
+        tablefmt="plain",
+        colalign=sides,
+        disable_numparse=True,
+    )
+    lines = layout(cells).splitlines() if names else []
+    if width and "name" in names and (excess := max(map(len, lines)) - width) > 0:
+        room = max(max(len(row["name"]) for row in cells) - excess, 12)
+        lines = layout([row | {"name": shortened(row["name"], room)} for row in cells]).splitlines()
+    for line, row in zip(lines, [{}, *rows], strict=False):
+        print(line)
+        if width and row.get("reason"):
+            print(textwrap.fill(printable(row["reason"]), width, initial_indent=" " * 8, subsequent_indent=" " * 8))
 
 
-def print_titled(tables: Iterable["Titled"]) -> None:
-    for index, table in enumerate(tables):
-        print("\n" * bool(index) + printable(table.title))
-        print_table(table.rows, table.digits)
+def print_data(data: dict[str, Any]) -> None:
+    unrated = f"; {data['unrated']:,} of the rejected rows were seen but not rated" if data["unrated"] else ""
+    say(describe_rows(data) + f" by {data['users']:,} users of {data['items']:,} items{unrated}")
+    if data["forgotten"]:
+        say(f"{data['forgotten']:,} more rows are those of forgotten users, and were dropped.")
+    if roles := data["columns"]:
+        say(
+            "Columns: "
+            + ", ".join(f"{role} = {header}" for role, header in roles.items() if header and role != "aspects")
+        )
+    low, high = data["scales"][0].values()
+    say(f"Scale: {low:g} to {high:g}. Aspects: {', '.join(data['aspects']) or 'none'}.")
+    for aspect, scale in zip(data["aspects"], data["scales"][1:], strict=True):
+        if scale != data["scales"][0]:
+            say(f"{aspect} has its own scale, {scale['low']:g} to {scale['high']:g}.")
+    for note in data["notes"]:
+        say(note)
+
+
+def describe_rows(data: dict[str, Any]) -> str:
+    return "{rows:,} rows, {rejected:,} rejected, {duplicates:,} duplicates: {ratings:,} ratings".format(**data)

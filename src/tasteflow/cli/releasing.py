@@ -6,14 +6,15 @@ from cyclopts import Parameter
 
 from tasteflow.cli.options import COMMON, Common
 from tasteflow.cli.output import print_json, say, warn
+from tasteflow.release import switching
+from tasteflow.release.publishing import republish
+from tasteflow.reports.summary import describe_published
 
 Reason = Annotated[str, Parameter(help="Why, for the record.")]
 
 
 def promote(version: str, /, *, reason: Reason = "", common: Common = COMMON) -> None:
     """Make a version the current one, whatever the gate said, and publish its lists."""
-    from tasteflow.serving import switching
-
     _report(switching.promote(common.settings(), version, reason, warn), common)
 
 
@@ -22,16 +23,12 @@ def rollback(*, reason: Reason = "", common: Common = COMMON) -> None:
 
     Later runs are trained and checked, but held until you run `tasteflow promote VERSION`.
     """
-    from tasteflow.serving import switching
-
     _report(switching.rollback(common.settings(), reason, warn), common)
     if not common.json:
         say("Later runs will be trained and checked, but held until you run `tasteflow promote VERSION`.")
 
 
 def _report(result: dict[str, Any], common: Common) -> None:
-    from tasteflow.serving.publishing import describe_published
-
     if result["publish_unset"]:
         warn("The published lists were not changed: these settings have no [publish]. The next scheduled run will.")
     if common.json:
@@ -46,13 +43,9 @@ def _report(result: dict[str, Any], common: Common) -> None:
 def publish(*, replace: bool = False, common: Common = COMMON) -> None:
     """Write the current version's lists to where [publish] says, with no training.
 
-    Parameters
-    ----------
-    replace
-        Replace the file, or the table's rows, even if they are not this store's lists. An input is never replaced.
+    Args:
+        replace: Replace the file or the rows even if they are not this store's lists. An input is never replaced.
     """
-    from tasteflow.serving.publishing import describe_published, republish
-
     published = republish(common.settings(), replace, warn)
     if common.json:
         print_json(published)

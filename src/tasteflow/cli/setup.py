@@ -1,18 +1,23 @@
 """`tasteflow init`: what a file of ratings is understood to hold, as a config to edit."""
 
 import csv
-import json
 import os
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from tasteflow.cli.options import COMMON, READING, Common, Reading
-from tasteflow.cli.output import print_json, print_table, say, warn
-from tasteflow.cli.training import print_data
-from tasteflow.errors import InputError, retrying
-from tasteflow.passwords import is_url
+import tomli_w
+
+from tasteflow import sql
+from tasteflow.cli.options import COMMON, Common, Reading, settings_in
+from tasteflow.cli.output import print_data, print_json, print_table, say, warn
+from tasteflow.config.loading import CONFIG_FILE, load_config
+from tasteflow.config.secrets import is_url
+from tasteflow.errors import InputError
+from tasteflow.io.ingestion import ingest_into
+from tasteflow.io.retries import retrying
+from tasteflow.io.sources.fetching import fetch
 from tasteflow.store.files import replacing
 
 _REST = """
@@ -34,17 +39,12 @@ _REST = """
 """
 
 
-def init(data: str, /, *, reading: Reading = READING, common: Common = COMMON) -> None:
+def init(data: str, /, *, reading: Reading = None, common: Common = COMMON) -> None:
     """Show what is understood of a table of ratings, and write that to a commented tasteflow.toml."""
-    from tasteflow import sql
-    from tasteflow.readers.ingestion import ingest_into
-    from tasteflow.readers.sources import fetch
-    from tasteflow.settings import CONFIG_FILE, load_config
-
     file = common.config or CONFIG_FILE
     if file.exists():
         raise InputError(f"{file} exists, and would be lost. Move it away, or name another with --config.")
-    config = load_config(os.devnull, {"data": {"source": data, **reading.settings()}})
+    config = load_config(os.devnull, {"data": {"source": data, **settings_in(reading)}})
     given = config.data
     with TemporaryDirectory() as folder, sql.connect(out := Path(folder)) as database:
         source = retrying(lambda: fetch(given.require_source(), given.query, out), config.retries, warn)
@@ -81,20 +81,11 @@ def _config_text(given: dict[str, Any], facts: dict[str, Any], file: Path, store
         understood |= {f"{role}_col": roles[role] for role in ("user", "item", "rating", "time", "name") if roles[role]}
         understood["aspect_cols"] = roles["aspects"]
     settings = given | {key: near(given[key]) for key in ("source", "items") if key in given} | understood
-    lines = [
-        "# Paths are relative to this file.",
-        *([f"store = {_toml(near(str(store)))}"] if store else []),
-        "",
-        "[data]",
-    ]
-    lines += [f"{key} = {_toml(value)}" for key, value in settings.items()]
+    text = "# Paths are relative to this file.\n" + tomli_w.dumps(
+        {**({"store": near(str(store))} if store else {}), "data": settings}
+    )
     if any("${SECRET_" in given.get(key, "") for key in ("source", "items")):
-        lines.append("# The password is not saved here. Put it in the environment variable that the address names.")
+        text += "# The password is not saved here. Put it in the environment variable that the address names.\n"
     found = {"scale": [scale["low"], scale["high"]], "missing": facts["missing"]["overall"]}
     remarks = {"scale": "as found; set it to reject ratings outside it", "missing": "numbers that mean unrated"}
-    lines += [f"# {key} = {_toml(value)}  # {remarks[key]}" for key, value in found.items() if key not in settings]
-    return "\n".join(lines) + "\n" + _REST
-
-
-def _toml(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    return text + "".join(f"# {key} = {found[key]}  # {remarks[key]}\n" for key in found if key not in settings) + _REST

@@ -2,24 +2,23 @@
 
 from dataclasses import asdict
 
-from tasteflow import progress
+from tasteflow import api
 from tasteflow.cli.options import COMMON, Common
 from tasteflow.cli.output import print_json, say, warn
+from tasteflow.config.loading import load_config
 from tasteflow.errors import quoted
+from tasteflow.reports.summary import describe_published
+from tasteflow.store.retention import collect_garbage
+from tasteflow.store.versions import Store
+from tasteflow.text import progress
 
 
 def gc(*, keep_last: int | None = None, common: Common = COMMON) -> None:
     """Remove old versions, and the artifacts that no remaining one needs.
 
-    Parameters
-    ----------
-    keep_last
-        How many of the newest versions to keep. The current one, the rollback target and the anchor always stay.
+    Args:
+        keep_last: How many of the newest to keep. The current one, the rollback target and the anchor always stay.
     """
-    from tasteflow.settings import load_config
-    from tasteflow.store.retention import collect_garbage
-    from tasteflow.store.versions import Store
-
     config = load_config(common.config, {"store": common.store, "keep_last": keep_last})
     store = Store(config.store)
     store.manifest()  # refuses a folder that is not a store
@@ -35,16 +34,10 @@ def gc(*, keep_last: int | None = None, common: Common = COMMON) -> None:
 def forget(*users: str, undo: bool = False, common: Common = COMMON) -> None:
     """Erase users from every version and from the published lists, and keep them out of later runs.
 
-    Parameters
-    ----------
-    users
-        Their IDs. Put -- before one that starts with a dash.
-    undo
-        Lift a mistaken forget, so that the next run reads their rows again.
+    Args:
+        users: Their IDs. Put -- before one that starts with a dash.
+        undo: Lift a mistaken forget, so that the next run reads their rows again.
     """
-    from tasteflow import api
-    from tasteflow.serving.publishing import describe_published
-
     with progress.showing():
         result = api.forget(users, common.store, undo=undo, config=common.config)
     if result.get("publish_unset"):

@@ -1,1 +1,1 @@
-"""The models: their settings and scoring. `families` lists them; their fits are in tasks/fit."""
+"""A folder for each model family. `base` says what a family provides, and `registry` finds them."""

@@ -1,19 +1,18 @@
-"""What every model offers. A model sees dense IDs and users' histories, stored or passed in."""
+"""What a model family provides. A model sees dense IDs and users' histories, stored or passed in."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tasteflow.arrays import Floats, Ints, even_blocks, frozen
-from tasteflow.histories import Histories, Pairs
-from tasteflow.weights import Target
-
-TILE_SCORES = 1 << 18
-"""Scores in a tile: few enough to stay in the processor's cache until they are ranked."""
+from tasteflow.data.histories import Histories, Pairs
+from tasteflow.data.training import TrainingSet
+from tasteflow.data.weights import Target
+from tasteflow.kernels.arrays import Floats, Ints, frozen
+from tasteflow.ranking.tiles import Scorer, all_scores
 
 
 class Ladder(NamedTuple):
@@ -59,25 +58,13 @@ class Settings:
         """The names of the other models that this one is made of."""
         return ()
 
+    def check_parts(self, parts: Sequence[tuple["Family", "Settings"]]) -> str | None:
+        """What it needs of them, if they will not do."""
+        return None
 
-class Tile(NamedTuple):
-    """Scores for some rows of a `Histories` and some items. NaN means that there is no evidence."""
-
-    rows: Ints
-    items: Ints
-    """One line of items for all the rows, or one for each."""
-    scores: Floats
-
-
-class Scorer(Protocol):
-    """A model mixed for one weighting."""
-
-    def tiles(self, users: Histories, floors: Floats) -> Iterator[Tile]:
-        """Score every user and item once.
-
-        The caller raises `floors` after each tile to the score that each user's list now takes to
-        enter. A score that is certain to be lower may be left out.
-        """
+    def calibrated(self, open_model: Callable[[Self], "Model[Any]"], data: TrainingSet) -> Self:
+        """With any setting filled in that no held-out rating can choose. It is called after the ladders are climbed."""
+        return self
 
 
 _Settings = TypeVar("_Settings", bound=Settings)
@@ -120,6 +107,10 @@ class Model(ABC, Generic[_Settings]):
         """Every item's similarity to `item`, NaN for none; or None if the model has no such notion."""
         return None
 
+    def factors(self, users: Histories, target: Target) -> tuple[Floats, Floats]:
+        """The users' and the items' vectors, each followed by its bias. Only a factor model has them."""
+        raise NotImplementedError
+
 
 class Rater(Model[_Settings]):
     """A model that predicts ratings."""
@@ -137,20 +128,41 @@ class Rater(Model[_Settings]):
         return lambda users: all_scores(scorer, users, self.n_items).take(items, axis=1)
 
 
-def all_scores(scorer: Scorer, users: Histories, n_items: int) -> Floats:
-    """Users × items."""
-    scores = np.full((len(users), n_items), np.nan, np.float32)
-    for tile in scorer.tiles(users, np.full(len(users), -np.inf, np.float32)):
-        scores[tile.rows[:, None], tile.items] = tile.scores
-    return scores
+class Executor(NamedTuple):
+    """What a fit spreads its work with. Results must not depend on the number of threads."""
+
+    map: Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
+    """Calls a function on each block, side by side, and gives the results in order."""
+    threads: int
+    require_memory: Callable[[int, str, str], None]
+    """Given the bytes needed, for what, and some advice, it refuses work that would not fit."""
 
 
-def user_blocks(users: Histories, width: int) -> Iterator[tuple[Ints, Histories]]:
-    """As many users at a time as make a tile of `width` items."""
-    for block in even_blocks(len(users), max(1, TILE_SCORES // width)):
-        yield np.arange(block.start, block.stop), users.block(block)
+class Range(NamedTuple):
+    """For `tune`: any value between these on a log scale, or else in even steps."""
+
+    low: float
+    high: float
+    step: float | None = None
 
 
-def mixed(columns: Floats, target: Target) -> Floats:
-    """The weighted rating from rating columns on the last axis."""
-    return columns @ np.asarray(target.mix, columns.dtype)
+@dataclass(frozen=True)
+class Family:
+    """What an entry point in the group `tasteflow.models` names."""
+
+    settings: type[Settings]
+    model: type[Model[Any]]
+    fit: str
+    """`module:function`, which takes a TrainingSet, the settings and an Executor, and returns the model's arrays.
+    It is imported on first use, so that queries do not pay for what only a fit needs."""
+    shape: Literal["fit", "pairs", "factorise"] = "fit"
+    """How its work is spread. Each is described by the file of that name in tasks/."""
+    search_space: Mapping[str, Range | Sequence[Any]] = field(default_factory=dict)
+    preference: int = 100
+    """Where the data is too small to tell models apart, the lowest is the champion."""
+    seeded: bool = False
+    """Whether the seed decides anything in its fit."""
+    textbook: bool = False
+    """Trained only when named, and a champion only when nothing else was trained."""
+    answers_similar: bool = False
+    """Whether it is the first choice for `similar`."""

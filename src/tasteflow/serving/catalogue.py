@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tasteflow.arrays import Ints
 from tasteflow.errors import InputError, InputWarning, nearest, quoted, unknown
+from tasteflow.kernels.arrays import Ints
 from tasteflow.store.artifacts import Contents
 from tasteflow.text import as_id
 

@@ -4,14 +4,14 @@ import operator
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from tasteflow.arrays import Mask
+from tasteflow.config.options import ListOptions
 from tasteflow.errors import InputError, unknown
-from tasteflow.readers.names import Role, attribute_name
+from tasteflow.io.columns.names import Role, attribute_name
+from tasteflow.kernels.arrays import Mask
 from tasteflow.serving.catalogue import UNKNOWN
 from tasteflow.serving.version import Version
 
@@ -25,30 +25,24 @@ _CONDITION = re.compile(r"([^<>=!~]+)(<=|>=|!=|<|>|=|~)(.+)", re.DOTALL)
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
-@dataclass(frozen=True)
-class Filters:
-    only: "IdSource | None" = None
-    never: "IdSource | None" = None
-    min_ratings: int = 0
-    where: Conditions | None = None
-
-    def allowed(self, version: Version) -> Mask | None:
-        if self.only is None and self.never is None and not self.min_ratings and not self.where:
-            return None
-        allowed = version.counts >= self.min_ratings
-        if self.only is not None:
-            allowed &= _marked(version, self.only, required=True)
-        if self.never is not None:
-            allowed &= ~_marked(version, self.never, required=False)
-        for attribute, relation, values in _conditions(self.where or ()):
-            allowed &= _matching(version, attribute, relation, values)
-        return allowed
+def allowed_items(version: Version, options: ListOptions) -> Mask | None:
+    """None if every item is."""
+    if not isinstance(options.n, int | np.integer) or options.n < 1:
+        raise InputError(f"A list needs at least one place, and n is {options.n!r}.")
+    masks = [_matching(version, *condition) for condition in _conditions(options.where or ())]
+    if options.min_ratings:
+        masks.append(version.counts >= options.min_ratings)
+    if only := [each for each in (options.only, options.only_file) if each is not None]:
+        masks.append(_marked(version, only, required=True))
+    if never := [each for each in (options.never, options.never_file) if each is not None]:
+        masks.append(~_marked(version, never, required=False))
+    return np.all(masks, axis=0) if masks else None
 
 
 def listed_ids(source: IdSource, role: Role, version: Version) -> list[object]:
     """From a Path or DataFrame, its user or item column. One ID alone is a list of one, not of its letters."""
     if isinstance(source, os.PathLike) or hasattr(source, "columns"):
-        from tasteflow.readers.queries import read_ids
+        from tasteflow.io.queries import read_ids
 
         return [*read_ids(source, role, version.manifest.data)]  # type: ignore[arg-type]
     if isinstance(source, str) or not isinstance(source, Iterable):
@@ -56,8 +50,8 @@ def listed_ids(source: IdSource, role: Role, version: Version) -> list[object]:
     return list(source.tolist() if hasattr(source, "tolist") else source)
 
 
-def _marked(version: Version, source: IdSource, required: bool) -> Mask:
-    given = listed_ids(source, "item", version)
+def _marked(version: Version, sources: Sequence[IdSource], required: bool) -> Mask:
+    given = [item for source in sources for item in listed_ids(source, "item", version)]
     dense = version.items.get_all(given)
     if required and given and (dense == UNKNOWN).all():
         version.items.find(given[0], "None of the items to choose from is known.")

@@ -1,4 +1,4 @@
-"""The item × item similarities and the user × item scores, for people who work in sheets."""
+"""Whole matrices by real ID: the item × item similarities, the user × item scores, and the factors."""
 
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tasteflow.arrays import Floats, even_blocks
+from tasteflow.config.options import RatingOptions
 from tasteflow.errors import InputError
-from tasteflow.models.base import all_scores
+from tasteflow.kernels.arrays import Arrays, Floats, as_table, even_blocks
+from tasteflow.models.base import Model
+from tasteflow.ranking.tiles import all_scores
 from tasteflow.serving.lists import provenance
-from tasteflow.serving.similar import similarity_model
-from tasteflow.serving.tables import as_table
 from tasteflow.serving.version import Choice, Version
 
 if TYPE_CHECKING:
@@ -23,16 +23,30 @@ _MOST_WIDE_CELLS, _MOST_WIDE_COLUMNS = 5_000_000, 16_000
 _CELLS_PER_BLOCK = 500_000
 
 
-def similarity_tables(version: Version, model: str | None, wide: bool) -> tuple[str, Iterator["pa.Table"]]:
-    """Returns the model too. A pair that it keeps no similarity for is blank, or has no row."""
-    name = similarity_model(version, model)
+def factor_table(version: Version, kind: str, options: RatingOptions) -> tuple[Choice, Arrays]:
+    """For each user, or each item. The dot product of two rows' factors, plus both biases, is the predicted rating."""
+    entries, scale = version.manifest.models, version.manifest.scales[0]
+    for name in [options.model] if options.model else version.manifest.raters:
+        version.require_model(name)
+        if entries[name].kind.model.factors is not Model.factors:
+            choice = version.choose_ranker(name, options.weights, options.blend)
+            users, items = version.model(name).factors(version.histories, choice.target)
+            ids, rows = (version.users, users) if kind == "user" else (version.items, items * scale.unit)
+            bias = users[:, -1] * scale.unit if kind == "user" else scale.to_user(items[:, -1])
+            factors = {f"factor_{number}": values for number, values in enumerate(rows.T[:-1], 1)}
+            return choice, {kind: ids.array, "bias": bias, **factors, **provenance(version, name, len(ids))}
+    raise InputError(f"{options.model or 'This version'} has no factors. Train a factor model, such as mf.")
+
+
+def similarity_tables(version: Version, name: str, wide: bool) -> Iterator["pa.Table"]:
+    """A pair that the model keeps no similarity for is blank, or has no row."""
 
     def rows(block: slice) -> Floats:
         similarities = np.array([version.model(name).similar(item) for item in range(block.start, block.stop)], float)
         similarities[np.arange(len(similarities)), np.arange(block.start, block.stop)] = 1
         return similarities
 
-    return name, _tables(version, name, ("item", "other", "similarity"), version.items.array, rows, wide)
+    return _tables(version, name, ("item", "other", "similarity"), version.items.array, rows, wide)
 
 
 def score_tables(version: Version, choice: Choice, wide: bool) -> Iterator["pa.Table"]:

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tasteflow.arrays import Arrays, starts_of
+from tasteflow.config.options import PredictOptions
+from tasteflow.data.histories import NEW_USER, Histories, Pairs
+from tasteflow.data.weights import mixed
 from tasteflow.errors import InputError
-from tasteflow.histories import NEW_USER, Histories, Pairs
-from tasteflow.models.base import mixed
-from tasteflow.serving.audience import Audience, NewRatings
+from tasteflow.kernels.arrays import Arrays, starts_of
 from tasteflow.serving.catalogue import UNKNOWN
+from tasteflow.serving.users import NewRatings, UserBatch
 from tasteflow.serving.version import Choice, Version
 from tasteflow.text import as_id
 
@@ -34,18 +35,16 @@ def rating_columns(version: Version, choice: Choice, users: Histories, pairs: Pa
 
 
 def predict(
-    version: Version,
-    choice: Choice,
-    users: Sequence[object],
-    items: Sequence[object],
-    ratings: NewRatings | None = None,
-) -> Arrays:
+    version: Version, users: Sequence[object], items: Sequence[object], options: PredictOptions
+) -> tuple[Choice, Arrays]:
     """A row for each pair, in order. One with an unknown user or item gets a baseline, and says so."""
+    choice = version.choose_rater(options.model, options.weights, options.blend)
+    ratings = None if options.ratings is None else NewRatings.read(version, options.ratings, users)
     if len(users) != len(items):
         raise InputError(f"Each user needs an item, but there are {len(users):,} users and {len(items):,} items.")
     distinct: dict[str, int] = {}
     rows = np.fromiter((distinct.setdefault(as_id(user), len(distinct)) for user in users), np.int64)
-    histories = Audience.of(version, list(distinct), ratings, allow_new=True).histories
+    histories = UserBatch.of(version, list(distinct), ratings, allow_new=True).histories
     item_ids = version.items.get_all(items)
     order = np.argsort(rows, kind="stable")
     wanted = np.where(item_ids == UNKNOWN, len(version.items), item_ids)[order]
@@ -55,4 +54,5 @@ def predict(
     stranger = ((histories.lengths == 0) & (histories.users == NEW_USER))[rows]
     version.users.warn_unknown(users, np.where(stranger, UNKNOWN, 0), "got a baseline rating")
     version.items.warn_unknown(items, item_ids, "got a baseline rating")
-    return {name: values[places] for name, values in by_user.items()} | {"fallback": stranger | (item_ids == UNKNOWN)}
+    columns = {name: values[places] for name, values in by_user.items()}
+    return choice, columns | {"fallback": stranger | (item_ids == UNKNOWN)}

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tasteflow.histories import Histories
-from tasteflow.ranking import Lists
+from tasteflow.data.histories import Histories
+from tasteflow.ranking.top_n import Lists
 from tasteflow.serving.version import Choice, Version
 
 _CITED = 3

@@ -2,23 +2,26 @@
 
 import numpy as np
 
-from tasteflow.arrays import Arrays, Ints
+from tasteflow.config.options import ListOptions
+from tasteflow.data.histories import Histories
 from tasteflow.errors import InputError
-from tasteflow.histories import Histories
+from tasteflow.kernels.arrays import Arrays, Ints
 from tasteflow.models.base import Model
-from tasteflow.serving.lists import provenance, require_length
+from tasteflow.models.registry import installed
+from tasteflow.serving.filters import allowed_items
+from tasteflow.serving.lists import provenance
 from tasteflow.serving.version import Version
 
 
-def similar(version: Version, item: object, n: int, model: str | None) -> tuple[str, Arrays]:
-    """Returns the model that answered, and its rows. With none named, item-adjusted does if it was trained."""
-    require_length(n)
-    dense, name = version.items.find(item), similarity_model(version, model)
+def similar(version: Version, item: object, options: ListOptions) -> tuple[str, Arrays]:
+    """Returns the model that answered, and its rows."""
+    allowed = allowed_items(version, options)
+    dense, name = version.items.find(item), similarity_model(version, options.model)
     similarities = version.model(name).similar(dense)
     assert similarities is not None
     similarities[dense] = np.nan
-    known = np.flatnonzero(np.isfinite(similarities))
-    items = known[np.argsort(-similarities[known], kind="stable")[:n]]
+    known = np.flatnonzero(np.isfinite(similarities) & (True if allowed is None else allowed))
+    items = known[np.argsort(-similarities[known], kind="stable")[: options.n]]
     return name, {
         "item": version.items.array[items],
         "name": version.items.names[items],
@@ -31,16 +34,12 @@ def similar(version: Version, item: object, n: int, model: str | None) -> tuple[
 def similarity_model(version: Version, model: str | None) -> str:
     if model is not None:
         version.require_model(model)
-    # Its similarities rest on co-raters. Those of factors are high between any two items that few have rated.
-    best_first = dict.fromkeys([*version.manifest.raters, *version.manifest.rankers])
-    for name in (
-        [model]
-        if model
-        else sorted(best_first, key=lambda name: version.manifest.models[name].family != "item-adjusted")
-    ):
-        if version.manifest.models[name].kind.model.similar is not Model.similar:
+    entries, ordered = version.manifest.models, [*version.manifest.raters, *version.manifest.rankers]
+    usable = [model] if model else [name for name in ordered if entries[name].family in installed()]
+    for name in sorted(usable, key=lambda name: not entries[name].kind.answers_similar):
+        if entries[name].kind.model.similar is not Model.similar:
             return name
-    raise InputError(f"{model or 'This version'} has no similarities between items. item-adjusted has them.")
+    raise InputError(f"{model or 'This version'} has no similarities between items. Neighbour and factor models do.")
 
 
 def _co_raters(histories: Histories, item: int, n_items: int) -> Ints:

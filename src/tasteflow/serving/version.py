@@ -7,17 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from tasteflow.arrays import Floats, Ints
+from tasteflow.data.histories import Histories
+from tasteflow.data.training import sample_by_hash
+from tasteflow.data.weights import Blend, Target, Weights
 from tasteflow.errors import InputError, quoted, unknown
-from tasteflow.histories import Histories
-from tasteflow.models.base import Model, Rater, Scorer
-from tasteflow.ranking import by_popularity
+from tasteflow.kernels.arrays import Floats, Ints
+from tasteflow.models.base import Model, Rater
+from tasteflow.ranking.tiles import Scorer
+from tasteflow.ranking.top_n import by_popularity
 from tasteflow.serving.catalogue import Ids, Items
 from tasteflow.store.artifacts import DamagedArtifact
 from tasteflow.store.forgotten import last_forgetting
 from tasteflow.store.manifest import Manifest
 from tasteflow.store.versions import Store
-from tasteflow.weights import Blend, Target, Weights
 
 _SCORERS_KEPT = 32
 
@@ -95,7 +97,7 @@ class Version:
 
     def sample_users(self, most: int) -> Ints:
         """Picked by hash, so much the same ones in every version."""
-        return np.sort(np.argsort(self._rows.array("hashes/users"))[:most])
+        return sample_by_hash(self._rows.array("hashes/users"), most)
 
     def model(self, name: str) -> Model[Any]:
         if name not in self._models:

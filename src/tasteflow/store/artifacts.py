@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tasteflow.arrays import Arrays
 from tasteflow.errors import InputError
+from tasteflow.kernels.arrays import Arrays
 from tasteflow.store.files import scratch_folder, sync
 
 Facts = dict[str, Any]

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tasteflow.arrays import Arrays
+from tasteflow.kernels.arrays import Arrays
 
 
 def read_frame(folder: Path) -> Arrays:

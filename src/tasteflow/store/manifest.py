@@ -3,10 +3,10 @@
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
+from tasteflow.data.scale import Scale
+from tasteflow.data.weights import Blend, Target
 from tasteflow.errors import InputError
-from tasteflow.models.families import Entry
-from tasteflow.scale import Scale
-from tasteflow.weights import Blend, Target
+from tasteflow.models.registry import Entry
 
 FORMAT = 1
 

@@ -16,8 +16,6 @@ from tasteflow.store.history import Action, Event, History
 from tasteflow.store.locks import lock
 from tasteflow.store.manifest import FORMAT, Manifest, require_known_format
 
-DEFAULT_STORE = Path(".tasteflow")
-
 _Parsed = TypeVar("_Parsed")
 
 

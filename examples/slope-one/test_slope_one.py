@@ -1,0 +1,5 @@
+from tasteflow.testing import RaterContract
+
+
+class TestSlopeOne(RaterContract):
+    family = "slope-one"

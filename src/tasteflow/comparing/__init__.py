@@ -1,1 +1,0 @@
-"""The evidence for which model, or which version, to trust."""

@@ -1,0 +1,1 @@
+"""Stored models and versions against each other, for the gate and for reports."""

@@ -1,0 +1,330 @@
+"""Every setting, in one typed config.
+
+It is also the flows' parameter schema, so each description shows in the Prefect UI's form.
+"""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import fields
+from math import inf
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import available_timezones
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from tasteflow.config.inputs import inputs_of, require_not_input
+from tasteflow.config.options import FILE_OPTIONS, ExportOptions
+from tasteflow.config.secrets import conceal, is_postgres, is_url
+from tasteflow.data.weights import Blend, parse_weights
+from tasteflow.errors import InputError, quoted, unknown
+from tasteflow.models.registry import Entry, built_in, installed, load_family
+
+
+def _split_commas(value: Any) -> Any:
+    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+def _weights(value: Any) -> Any:
+    return parse_weights(value) or None if isinstance(value, str | Mapping) else value
+
+
+def _absolute(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111  (pathlib raises for ~x, if x is no user)
+
+
+def _location(value: Any, about: ValidationInfo) -> Any:
+    if isinstance(value, str) and is_url(value):
+        return conceal(value, str(about.field_name))
+    return str(_absolute(value)) if isinstance(value, str | os.PathLike) else value
+
+
+_Location = Annotated[str, BeforeValidator(_location)]
+_Weights = Annotated[dict[str, float] | None, BeforeValidator(_weights)]
+_Markers = list[float | Literal[""]]
+_Margin = Annotated[float, Field(ge=0)]
+_Names = Annotated[list[str], BeforeValidator(_split_commas)]
+_Path = Annotated[Path, AfterValidator(_absolute)]
+_Share = Annotated[float, Field(ge=0, le=0.9)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        use_attribute_docstrings=True,
+        allow_inf_nan=False,
+        defer_build=True,
+        hide_input_in_errors=True,  # Prefect logs them, and an address may hold a password
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _suggest_nearest(cls, values: Any) -> Any:
+        for key in values if isinstance(values, Mapping) else ():
+            if key not in cls.model_fields:
+                raise unknown("setting", key, list(_setting_names(cls)))
+        return values
+
+
+def _setting_names(section: type[Section]) -> Iterator[str]:
+    for name, field in section.model_fields.items():
+        yield name
+        if isinstance(field.annotation, type) and issubclass(field.annotation, Section):
+            yield from (f"{name}.{inner}" for inner in _setting_names(field.annotation))
+
+
+class ColumnConfig(Section):
+    """How to read a table of ratings. What is left unset is recognised from the usual names."""
+
+    user_col: str | None = None
+    """The user column, if its name is not a usual one. With no header, columns are 1, 2 and so on."""
+    item_col: str | None = None
+    """The item column, likewise."""
+    rating_col: str | None = None
+    """The overall rating's column, likewise."""
+    aspect_cols: _Names | None = None
+    """The aspects' columns; '' for none."""
+    time_col: str | None = None
+    """The column that says which of two ratings of an item is the later; '' for none."""
+    name_col: str | None = None
+    """The column of item names."""
+    layout: Literal["long", "wide"] | None = None
+    """long: a row for each review. wide: a row for each user, and a column for each item."""
+    scale: Annotated[tuple[float, float], BeforeValidator(_split_commas)] | None = None
+    """The lowest and highest rating, as in 0,10. Rows outside them are rejected."""
+    missing: Annotated[_Markers | dict[str, _Markers] | None, BeforeValidator(_split_commas)] = None
+    """Numbers that mean "unrated", for all the rating columns or by column. "" adds a blank."""
+    ignore_cols: _Names = []
+    """Columns that are neither aspects nor, in a wide sheet, items."""
+    date_order: Literal["dmy", "mdy"] | None = None
+    """dmy or mdy, for dates like 01/02/2024."""
+    sheet: str | None = None
+    """Which sheet of a workbook to read."""
+    max_rejected: float = Field(0.05, ge=0, le=1)
+    """The share of rows that may be unusable before the run fails."""
+
+    @model_validator(mode="after")
+    def _scale_ascends(self) -> Self:
+        if self.scale and self.scale[0] >= self.scale[1]:
+            raise InputError("The scale is [lowest, highest], and the lowest must be below the highest.")
+        return self
+
+
+class DataConfig(ColumnConfig):
+    source: _Location | None = None
+    """The ratings: a file, a folder, a pattern, a URL or a PostgreSQL address."""
+    query: str | None = None
+    """For a PostgreSQL source, the SELECT that gives them."""
+    items: _Location | None = None
+    """A file with a row for each item: its name, and attributes to filter by."""
+    items_key_col: str | None = None
+    """In that file, the column of IDs."""
+    items_name_col: str | None = None
+    """In that file, the column of names."""
+    items_query: str | None = None
+    """For PostgreSQL, the SELECT that gives the items."""
+    test: _Location | None = None
+    """Ratings to measure on, in place of the holdout. Their pairs are in no fit."""
+
+    def require_source(self) -> str:
+        if self.source is None:
+            raise InputError("Name a file of ratings, or set `source` under [data] in tasteflow.toml.")
+        return self.source
+
+    def columns(self) -> ColumnConfig:
+        return ColumnConfig(**{name: getattr(self, name) for name in ColumnConfig.model_fields})
+
+
+class SplitConfig(Section):
+    holdout: _Share = 0.2
+    """The share of ratings that models are measured on."""
+    validation: _Share = 0.1
+    """The share of the rest that champions are chosen on."""
+    by: Literal["hash", "time"] = "hash"
+    """hash holds out ratings picked by their IDs, and time the latest ones."""
+
+
+class GateConfig(Section):
+    """When a new version is held back. Losses count only if they are significant too."""
+
+    rmse_margin: _Margin = 0.01
+    """How much worse any model's RMSE may be than in the current version, as a share."""
+    ndcg_margin: _Margin = 0.05
+    anchor_rmse_margin: _Margin = 0.02
+    """The same against the anchor, an older version that shows slow decay."""
+    anchor_ndcg_margin: _Margin = 0.10
+    anchor_days: _Margin = 30
+    """How often the anchor is renewed."""
+    added_rows_factor: _Margin = 2
+    """How many times its usual RMSE the current model may have on the added ratings."""
+    most_shrinkage: _Margin = 0.2
+    """The share of the old ratings, or of the users, that may go missing."""
+    most_off_scale: _Margin = 0.05
+    """The share of ratings that may be outside the old scale."""
+    max_age_days: _Margin | None = None
+    """How old the newest data may be. Unset, a scheduled run is stale after an unusually long pause in the source."""
+
+
+class PublishConfig(Section, ExportOptions):
+    """Where every user's list goes after each run, promotion and rollback. The other keys are `export`'s options."""
+
+    to: _Location | None = None
+    """A .parquet, .jsonl or .csv file, or a PostgreSQL address."""
+    table: str = "recommendations"
+    """In PostgreSQL; it may start with a schema and a dot."""
+    n: Annotated[int, Field(ge=1)] | None = None  # type: ignore[assignment]
+    """Unset: the `n` that was trained with."""
+    weights: _Weights = None  # type: ignore[assignment]
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _as_an_option(cls, value: Any, about: ValidationInfo) -> Any:
+        if isinstance(value, str) and cls.model_fields[str(about.field_name)].annotation == list[str] | None:
+            return [value]
+        return _absolute(value) if about.field_name in FILE_OPTIONS and isinstance(value, str | Path) else value
+
+    @field_validator("to")
+    @classmethod
+    def _can_be_swapped(cls, to: str | None) -> str | None:
+        endings = (".parquet", ".jsonl", ".jsonl.gz", ".csv", ".csv.gz")
+        if to and not is_postgres(to) and (is_url(to) or not to.lower().endswith(endings)):
+            raise InputError(f"Lists are published to PostgreSQL, or to a local file ending in {quoted(endings)}.")
+        return to
+
+
+class ScheduleConfig(Section):
+    """For `tasteflow up`."""
+
+    cron: str | None = None
+    """When to retrain: "0 3 * * *" is 03:00 each day."""
+    timezone: str = "UTC"
+    name: str = Field("tasteflow", pattern=r"^[\w.-]+$")
+    """Of the deployments. Projects that share a server need different ones."""
+    max_hours: float = Field(24, gt=0, le=10_000)
+    """A deployed retrain that takes longer is stopped, so that one which hangs cannot stall the schedule."""
+
+    @field_validator("cron")
+    @classmethod
+    def _has_five_fields(cls, cron: str | None) -> str | None:
+        """Prefect takes a sixth field for seconds, where most tools have seconds first."""
+        if cron and len(cron.split()) > 5:
+            raise InputError(
+                f"{cron!r} has more than five fields: minute, hour, day, month and weekday. "
+                '"0 3 * * *" is 03:00 each day.'
+            )
+        return cron
+
+    @field_validator("timezone")
+    @classmethod
+    def _exists(cls, timezone: str) -> str:
+        if timezone != "UTC" and timezone not in available_timezones():
+            raise unknown("time zone", timezone, available_timezones())
+        return timezone
+
+
+class Config(Section):
+    store: _Path = Field(Path(".tasteflow"), validate_default=True)
+    """The folder that holds artifacts and versions."""
+    data: DataConfig = Field(default_factory=DataConfig)
+    split: SplitConfig = Field(default_factory=SplitConfig)
+    models: Annotated[_Names, Field(min_length=1)] | None = None
+    """The models to train. Unset: all but the textbook forms, and every entry in `model`."""
+    model: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    """Settings by model name. A name of your own also needs a `family`."""
+    weights: _Weights = None
+    """The aspect weights to train and measure under. Unset: the overall rating."""
+    blend: Blend = "half"
+    """How the weighted aspects mix with the overall rating: half, pooled or aspects."""
+    n: int = Field(10, ge=1, le=1000)
+    """The length of the lists that are measured and stored."""
+    seed: int = Field(0, ge=0, lt=2**32)
+    """For the models that use random numbers. The holdout does not depend on it."""
+    workers: Annotated[int, Field(ge=1, le=1024)] | None = None
+    """Threads to compute on. Unset: one for each core."""
+    scheduler: str | None = None
+    """The address of a Dask scheduler, to compute on its cluster. Its workers must share the store."""
+    sql_memory: str = Field("2GB", pattern=r"^\d+(\.\d+)? ?[MGT]i?B$")
+    """What a SQL stage may hold before it spills to disk."""
+    retries: int = Field(3, ge=0, le=100)
+    """How often a source or destination is tried again after a transient error."""
+    keep_last: int = Field(10, ge=0)
+    """The newest versions to keep. The current one, the rollback target and the anchor always stay."""
+    gate: GateConfig = Field(default_factory=GateConfig)
+    publish: PublishConfig = Field(default_factory=PublishConfig)
+    schedule: ScheduleConfig = Field(default_factory=ScheduleConfig)
+
+    @model_validator(mode="after")
+    def _lists_spare_the_input(self) -> Self:
+        if self.publish.to and not is_url(self.publish.to):
+            require_not_input(Path(self.publish.to), inputs_of(self.model_dump()))
+        return self
+
+    @model_validator(mode="after")
+    def _models_exist(self) -> Self:
+        for name, written in self.model.items():
+            _entry(name, written)
+        self.entries()
+        return self
+
+    def entries(self) -> dict[str, Entry]:
+        """The models to train, in order of preference."""
+        usual = [name for name in built_in() if not load_family(name).textbook] if not self.models else []
+        known, entries = [*installed(), *self.model], dict[str, Entry]()
+        for name in (wanted := list(self.models or [*usual, *self.model])):
+            if name not in known:
+                raise unknown("model", name, known)
+            entries[name] = _entry(name, self.model.get(name, {}))
+            wanted += [part for part in entries[name].settings.parts if part not in wanted]
+        for name, entry in entries.items():
+            if need := entry.settings.check_parts(
+                [(entries[part].kind, entries[part].settings) for part in entry.settings.parts]
+            ):
+                raise InputError(f"{name} needs {need}.")
+        # Entries with names of the user's own come last, as they were written.
+        order = {name: entry.kind.preference for name, entry in entries.items() if name in installed()}
+        return {
+            name: entries[name] for name in sorted(entries, key=lambda name: (order.get(name, inf), known.index(name)))
+        }
+
+
+def _entry(name: str, written: Mapping[str, Any]) -> Entry:
+    if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,59}", name, re.ASCII):
+        raise InputError(f"A model's name is up to 60 letters, digits, dashes and dots; {name!r} is not.")
+    values = dict(written)
+    family = str(values.pop("family", name))
+    if family not in installed():
+        advice = (
+            "" if "family" in written else f'For a model of your own, add family = "mf" or another to [model.{name}].'
+        )
+        raise unknown("model family", family, installed(), advice)
+    settings = load_family(family).settings
+    names = [field.name for field in fields(settings)]
+    for key in values:
+        if key not in names:
+            raise unknown(f"{family} setting", key, names)
+    try:
+        return Entry(family, TypeAdapter(settings).validate_python(values) if values else settings())
+    except ValidationError as error:
+        raise explain(error, "model", name) from None
+
+
+def explain(error: ValidationError, *within: str) -> InputError:
+    first = error.errors()[0]
+    where = ".".join(map(str, (*within, *first["loc"])))
+    if isinstance(cause := first.get("ctx", {}).get("error"), InputError):
+        return InputError(f"In {where}: {cause}" if where else str(cause))
+    shown = "that" if is_url(str(first["input"])) else repr(first["input"])  # an address may hold a password
+    return InputError(f"The setting {where} cannot be {shown}. {first['msg']}.")

@@ -1,0 +1,118 @@
+"""Users' ratings as the models see them: dense IDs, the 1 to 5 scale, a row for each user."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tasteflow.kernels.arrays import Arrays, Floats, Ints, Mask, entry_rows, frozen, keep_entries, starts_of, take_rows
+
+NEW_USER = -1
+
+
+@dataclass(frozen=True)
+class Histories:
+    """Row r holds `items[starts[r]:starts[r + 1]]`, ascending, and their `ratings`."""
+
+    starts: Ints
+    items: Ints
+    ratings: Floats
+    """The overall rating, then each aspect."""
+    users: Ints
+    """Each row's dense ID if a model was fitted on exactly this history, or else NEW_USER."""
+
+    def __post_init__(self) -> None:
+        for name, dtype in _DTYPES.items():
+            object.__setattr__(self, name, frozen(np.ascontiguousarray(getattr(self, name), dtype)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Histories, (self.starts, self.items, self.ratings, self.users)
+
+    @classmethod
+    def stored(cls, arrays: Mapping[str, NDArray[Any]]) -> "Histories":
+        starts = arrays["starts"]
+        return cls(starts, arrays["items"], arrays["ratings"], np.arange(len(starts) - 1))
+
+    @classmethod
+    def from_keys(cls, keys: Ints, ratings: Floats | None, n_users: int) -> "Histories":
+        """From ascending `pair_keys`. With no ratings, it only says which items each user has."""
+        columns = np.empty((len(keys), 0)) if ratings is None else ratings
+        return cls.from_sorted(keys >> 32, keys & 0xFFFFFFFF, columns, n_users)
+
+    @classmethod
+    def from_sorted(cls, users: Ints, items: Ints, ratings: Floats, n_users: int) -> "Histories":
+        """From one entry per rating, sorted by user and then by item."""
+        return cls(starts_of(np.bincount(users, minlength=n_users)), items, ratings, np.arange(n_users))
+
+    def arrays(self) -> Arrays:
+        return {"starts": self.starts, "items": self.items, "ratings": self.ratings}
+
+    def __len__(self) -> int:
+        return len(self.users)
+
+    @property
+    def lengths(self) -> Ints:
+        return self.starts[1:] - self.starts[:-1]
+
+    @property
+    def rows(self) -> Ints:
+        """The row of each rating."""
+        return entry_rows(self.starts)
+
+    @property
+    def pairs(self) -> "Pairs":
+        return Pairs(self.starts, self.items)
+
+    def item_counts(self, n_items: int) -> Ints:
+        return np.bincount(self.items, minlength=n_items)
+
+    def block(self, rows: slice) -> "Histories":
+        """Consecutive rows, without copying their ratings."""
+        starts = self.starts[rows.start : rows.stop + 1]
+        span = slice(starts[0], starts[-1])
+        return Histories(starts - starts[0], self.items[span], self.ratings[span], self.users[rows])
+
+    def take(self, rows: Ints) -> "Histories":
+        """The given rows. One that is out of range, such as NEW_USER, gives an empty history."""
+        if len(rows) == 1 and 0 <= (row := int(rows[0])) < len(self):
+            return self.block(slice(row, row + 1))  # the usual query, at a third of the cost
+        known = (rows >= 0) & (rows < len(self))
+        starts, picked = take_rows(self.starts[rows * known], self.starts[(rows + 1) * known])
+        users = np.where(known, self.users[rows * known], NEW_USER)
+        return Histories(starts, self.items[picked], self.ratings.take(picked, axis=0), users)
+
+    def where(self, keep: Mask) -> "Histories":
+        """The same users, with only the marked ratings."""
+        starts, picked = keep_entries(self.starts, keep)
+        return Histories(starts, self.items[picked], self.ratings.take(picked, axis=0), self.users)
+
+
+_DTYPES = {"starts": np.int64, "items": np.uint32, "ratings": np.float32, "users": np.int64}
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Some items for each row of a `Histories`. Item `n_items` stands for any unknown one."""
+
+    starts: Ints
+    items: Ints
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "starts", frozen(np.ascontiguousarray(self.starts, np.int64)))
+        object.__setattr__(self, "items", frozen(np.ascontiguousarray(self.items, np.uint32)))
+
+    @property
+    def rows(self) -> Ints:
+        return entry_rows(self.starts)
+
+    @property
+    def keys(self) -> Ints:
+        return pair_keys(self.rows, self.items)
+
+
+def pair_keys(users: Ints, items: Ints) -> Ints:
+    """One number for each pair, which sorts by user and then by item. It is negative if either is."""
+    keys: Ints = users.astype(np.int64) << 32 | items.astype(np.int64)
+    return keys

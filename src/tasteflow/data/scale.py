@@ -1,0 +1,40 @@
+"""Models work on ratings mapped to 1 to 5, so that their defaults hold on any scale."""
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+from tasteflow.kernels.arrays import Floats
+
+LOWEST, HIGHEST = 1.0, 5.0
+LIKED = 4.0 - 1e-5
+"""Where the top quarter of the scale begins, less a margin for rounding."""
+
+_Value = TypeVar("_Value", float, Floats)
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The range of one rating column, in the user's own units."""
+
+    low: float
+    high: float
+
+    @property
+    def unit(self) -> float:
+        """One model point, in the user's units. Ratings that are all alike have no range to map."""
+        return (self.high - self.low) / (HIGHEST - LOWEST) or 1.0
+
+    def widened(self) -> "Scale":
+        """What a new rating may be. In little data, the scale's last half step may not have been used yet."""
+        return Scale(self.low - 0.6 * self.unit, self.high + 0.6 * self.unit)
+
+    def to_model(self, rating: _Value) -> _Value:
+        return (rating - self.low) / self.unit + LOWEST
+
+    def to_user(self, rating: _Value) -> _Value:
+        return (rating - LOWEST) * self.unit + self.low
+
+    def report(self, rating: Floats, clip: bool = True) -> Floats:
+        """A model's output as the user sees it."""
+        shown = self.to_user(rating.astype(float))
+        return shown.clip(self.low, self.high) if clip else shown

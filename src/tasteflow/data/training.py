@@ -1,0 +1,81 @@
+"""What a fit is given."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from tasteflow.data.histories import Histories
+from tasteflow.data.scale import Scale
+from tasteflow.data.weights import Mix
+from tasteflow.kernels.arrays import Floats, Ints, frozen
+
+MOST_RATINGS_PER_USER = 10_000
+"""Counted in similarities. Pairs grow with the square of a user's ratings, so a bot could swamp them."""
+
+_Value = TypeVar("_Value")
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    histories: Histories
+    target: Floats
+    """Each rating under the trained weights."""
+    mix: Mix
+    scale: Scale
+    user_hashes: Ints
+    item_hashes: Ints
+    """Of the text IDs. Randomness drawn from them stays the same when other users and items arrive."""
+    seed: int
+    _kept: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_kept": {}}
+
+    @property
+    def n_items(self) -> int:
+        return len(self.item_hashes)
+
+    @cached_property
+    def item_counts(self) -> Ints:
+        return frozen(self.histories.item_counts(self.n_items))
+
+    def shared(self, key: Hashable, make: Callable[[], _Value]) -> _Value:
+        """Work that fits with different settings have in common, done once while settings are tried."""
+        if key not in self._kept:
+            self._kept[key] = make()
+        value: _Value = self._kept[key]
+        return value
+
+    def pair_hashes(self) -> Ints:
+        """A random number for each rating."""
+        users = scramble(self.user_hashes + np.uint64(self.seed)).repeat(self.histories.lengths)
+        return scramble(users ^ self.item_hashes.take(self.histories.items))
+
+
+def scramble(values: Ints) -> Ints:
+    """Mix the bits of 64-bit numbers, with the constants of SplitMix64."""
+    for shift, odd in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        values = values ^ (values >> np.uint64(shift))
+        values *= np.uint64(odd)
+    values ^= values >> np.uint64(31)
+    return values
+
+
+def noise_for(hashes: Ints, width: int, seed: int) -> Floats:
+    """IDs × `width` uniform numbers with mean 0 and variance 1."""
+    salts = scramble(np.arange(1, width + 1, dtype=np.uint64) + np.uint64(seed << 20)).astype(np.uint32)
+    bits = hashes.astype(np.uint32)[:, None] ^ salts
+    for odd in (0x85EBCA6B, 0xC2B2AE35):
+        bits ^= bits >> np.uint32(15)
+        bits *= np.uint32(odd)
+    noise: Floats = bits.view(np.int32).astype(np.float32)
+    noise *= np.float32(3**0.5 / 2**31)
+    return noise
+
+
+def sample_by_hash(hashes: Ints, most: int) -> Ints:
+    """The places of the lowest, ascending. Much the same users are then picked from night to night."""
+    return np.sort(np.argsort(hashes, kind="stable")[:most])

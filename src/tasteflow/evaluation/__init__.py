@@ -1,0 +1,1 @@
+"""Measuring models, and choosing settings and champions by what was measured."""

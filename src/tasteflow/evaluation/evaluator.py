@@ -1,0 +1,86 @@
+"""Measuring a model on ratings that it has not seen, a block of users at a time."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tasteflow.data.histories import Histories
+from tasteflow.data.scale import Scale
+from tasteflow.data.training import sample_by_hash
+from tasteflow.data.weights import Target
+from tasteflow.evaluation.metrics import HeldOut, list_quality, rating_errors
+from tasteflow.kernels.arrays import Arrays, Ints, Mask, balanced_blocks, joined
+from tasteflow.models.base import Model, Rater
+from tasteflow.ranking.top_n import by_popularity, rank
+
+_USERS_PER_BLOCK = 2_000
+
+MapBlocks = Callable[[Callable[[slice], Arrays], Sequence[slice]], Iterable[Arrays]]
+
+
+@dataclass(frozen=True)
+class EvaluationSet:
+    """The users who have held-out ratings, with the histories that a fit saw."""
+
+    user_ids: Ints
+    users: Histories
+    held: HeldOut
+    excluded: Histories
+    allowed: Mask | None
+    counts: Ints
+    target: Target
+    scales: Sequence[Scale]
+    n: int
+
+    @classmethod
+    def of(
+        cls, seen: Histories, held: HeldOut, n_items: int, target: Target, scales: Sequence[Scale], n: int
+    ) -> "EvaluationSet":
+        ids = np.flatnonzero(held.ratings.lengths)
+        users = seen.take(ids)
+        return cls(ids, users, held.take(ids), users, None, seen.item_counts(n_items), target, scales, n)
+
+    def sample(self, most: int, hashes: Ints) -> "EvaluationSet":
+        rows = sample_by_hash(hashes[self.user_ids], most)
+        return replace(
+            self,
+            user_ids=self.user_ids[rows],
+            users=self.users.take(rows),
+            held=self.held.take(rows),
+            excluded=self.excluded.take(rows),
+        )
+
+    def blocks(self) -> list[slice]:
+        count = 2 * (1 + len(self.users) // (2 * _USERS_PER_BLOCK))
+        return balanced_blocks(self.users.lengths + 20, count) or [slice(0, 0)]
+
+
+class Evaluator:
+    """Measures one model on an evaluation set."""
+
+    def __init__(self, eval_set: EvaluationSet, model: Model[Any], lists: bool = True) -> None:
+        self.eval_set, self.model, self.fallback = eval_set, model, by_popularity(eval_set.counts)
+        self.scorer = model.mix(eval_set.target) if lists else None
+
+    def measure(self, block: slice) -> Arrays:
+        """A row for each user: their errors, their list's quality, and the list."""
+        eval_set = self.eval_set
+        users, held = eval_set.users.block(block), eval_set.held.block(block)
+        columns: Arrays = {"user": eval_set.user_ids[block], "history": users.lengths, "held_out": held.ratings.lengths}
+        if isinstance(self.model, Rater):
+            columns |= rating_errors(self.model, users, held, eval_set.target, eval_set.scales)
+        if self.scorer:
+            excluded = eval_set.excluded.block(block).pairs
+            lists = rank(self.scorer, users, eval_set.n, self.fallback, excluded, eval_set.allowed).items
+            columns |= list_quality(lists, held, eval_set.scales[0])
+            columns |= {f"item_{place}": items for place, items in enumerate(lists.T, 1)}
+        return columns
+
+    def results(self, map_blocks: MapBlocks = map) -> Arrays:
+        return joined(map_blocks(self.measure, self.eval_set.blocks()))
+
+
+def lists_in(per_user: Arrays) -> Ints:
+    return np.column_stack([items for name, items in per_user.items() if name.startswith("item_")])

@@ -1,0 +1,127 @@
+"""A table of ratings, long or wide, as the table `cleaned`: a row for each review, with any reason to reject it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+from duckdb import DuckDBPyConnection
+
+from tasteflow import sql
+from tasteflow.config.schema import ColumnConfig
+from tasteflow.data.scale import Scale
+from tasteflow.errors import unknown
+from tasteflow.io.columns import names, sheets
+from tasteflow.io.columns.cells import id_expression, time_expression
+from tasteflow.io.columns.roles import Roles, find_roles, like_trained
+from tasteflow.io.columns.scales import Reading, read_scales
+from tasteflow.io.columns.values import Values, read_values
+from tasteflow.io.formats.table import Table
+
+
+@dataclass(frozen=True)
+class Reviews:
+    """What was understood. `cleaned` has record, cell, user_id, item_id, time, rating_0, rating_1... and reason."""
+
+    roles: Roles | None
+    """None for a wide sheet."""
+    aspects: list[str]
+    scales: list[Scale]
+    missing: dict[str, list[float]]
+    """The numbers that mean "unrated", for "overall" and each aspect."""
+    notes: list[str]
+
+
+def read_reviews(
+    database: DuckDBPyConnection, table: Table, given: ColumnConfig, trained: Mapping[str, Any] | None = None
+) -> Reviews:
+    """With what was found in the `trained` ratings, a small file is read as those were."""
+    given = like_trained(given, table, trained)
+    if sheets.looks_wide(table, given):
+        return _read_wide(database, table, given, trained)
+
+    @cache
+    def values_of(header: str | None) -> Values:
+        return read_values(database, table.name, "NULL::VARCHAR" if header is None else table.column(header))
+
+    roles, notes = find_roles(database, table, given, values_of)
+    aspects = names.aspect_names(roles.aspects, roles.rating)
+    if trained and trained["columns"]:
+        known = dict(zip(trained["columns"]["aspects"], trained["aspects"], strict=True))
+        aspects = list(map(known.get, roles.aspects, aspects))
+    headers = [roles.rating or "", *roles.aspects]
+    missing = _known_markers(given, trained, dict(zip(["overall", *aspects], headers, strict=True)))
+    reading = read_scales({header: values_of(header or None) for header in headers}, given.scale, missing)
+
+    user, item = (
+        id_expression(database, table.name, table.column(header), header) for header in (roles.user, roles.item)
+    )
+    time = "NULL::DOUBLE"
+    if roles.time:
+        time = time_expression(database, table.name, table.column(roles.time), roles.time, given.date_order)
+    keys = f"rowid AS record, 0 AS cell, {user} AS user_id, {item} AS item_id, {time} AS time"
+    cells = [table.column(header) if header else "NULL::VARCHAR" for header in headers]
+    _clean(database, table.name, keys, cells, headers, reading, given)
+    markers = dict(zip(["overall", *aspects], reading.markers, strict=True))
+    return Reviews(replace(roles, item_id=item), aspects, reading.scales, markers, notes + reading.notes)
+
+
+def _read_wide(
+    database: DuckDBPyConnection, table: Table, given: ColumnConfig, trained: Mapping[str, Any] | None
+) -> Reviews:
+    sheet, header = sheets.melt(database, table, given), "the sheet"
+    missing = _known_markers(given, trained, {"overall": header})
+    reading = read_scales({header: read_values(database, "melted", "rating")}, given.scale, missing)
+    # Here a marker only fills a cell that would be blank. It does not say that the item was seen.
+    database.execute(
+        "DELETE FROM melted WHERE list_contains($markers::DOUBLE[], as_rating(rating))", {"markers": reading.markers[0]}
+    )
+    user, item = ("header", "key") if sheet.by_item else ("key", "header")
+    keys = f"record, cell, {user} AS user_id, {item} AS item_id, NULL::DOUBLE AS time"
+    _clean(database, "melted", keys, ["rating"], ["the rating"], reading, given)
+    return Reviews(None, [], reading.scales, {"overall": reading.markers[0]}, sheet.notes + reading.notes)
+
+
+def _known_markers(
+    given: ColumnConfig, trained: Mapping[str, Any] | None, headers: Mapping[str, str]
+) -> dict[str, list[float]]:
+    """By header. `headers` is by name."""
+    known = {
+        headers[name]: markers for name, markers in (trained["missing"] if trained else {}).items() if name in headers
+    }
+    written = dict.fromkeys(headers, given.missing) if isinstance(given.missing, list) else given.missing or {}
+    for column, markers in written.items():
+        if column not in headers and column not in headers.values():
+            raise unknown("rating column in `missing`:", column, [*headers, *filter(None, headers.values())])
+        known[headers.get(column, column)] = [marker for marker in markers if marker != ""]
+    return known
+
+
+def _clean(
+    database: DuckDBPyConnection,
+    relation: str,
+    keys: str,
+    cells: Sequence[str],
+    headers: Sequence[str],
+    reading: Reading,
+    given: ColumnConfig,
+) -> None:
+    """Only positions and numbers are written into this SQL; headers are passed as parameters."""
+    read = [f"as_rating({cell}) AS read_{index}" for index, cell in enumerate(cells)]
+    ratings = []
+    for index, (scale, markers) in enumerate(zip(reading.scales, reading.markers, strict=True)):
+        rating = f"within(read_{index}, {sql.number(scale.low)}, {sql.number(scale.high)})"
+        if markers:
+            rating = f"CASE WHEN read_{index} NOT IN ({', '.join(map(sql.number, markers))}) THEN {rating} END"
+        ratings.append(f"{rating} AS rating_{index}")
+    declared = (
+        given.missing
+        if isinstance(given.missing, list)
+        else [each for listed in (given.missing or {}).values() for each in listed]
+    )
+    unrated = "true" if "" in declared else "read_0 IS NOT NULL"
+    database.execute(
+        f"CREATE OR REPLACE VIEW reviews AS SELECT record, cell, user_id, item_id, time, {', '.join(ratings)}, "
+        f"{unrated} AS marked FROM (SELECT {keys}, {', '.join(read)} FROM {relation})"
+    )
+    sql.create(database, "cleaned", "clean.sql", columns=list(headers), needs_overall=bool(headers[0]))

@@ -1,0 +1,99 @@
+"""Wide sheets: a row for each user and a column for each item, or the other way round."""
+
+from dataclasses import dataclass
+
+from duckdb import DuckDBPyConnection
+
+from tasteflow import sql
+from tasteflow.config.schema import ColumnConfig
+from tasteflow.errors import InputError, quoted
+from tasteflow.io.columns import names
+from tasteflow.io.columns.cells import id_expression
+from tasteflow.io.columns.roles import Headers, counts_rows
+from tasteflow.io.formats.table import Table
+
+ROW_NUMBER = "#"
+"""As the user column, it says that each row is a user, known by its number."""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """The table `melted` has its filled cells: record, cell, key, header and rating."""
+
+    by_item: bool
+    """Whether its rows are items."""
+    notes: list[str]
+
+
+def looks_wide(table: Table, given: ColumnConfig) -> bool:
+    """No column is named for the rating, nor one each for users and items."""
+    if given.layout or given.user_col == ROW_NUMBER:
+        return given.layout != "long"
+    headers = Headers(table, given)
+    named = [bool(headers.could_be(role)) for role in ("user", "item", "rating")]
+    if (
+        given.aspect_cols
+        or named[2]
+        or all(named[:2])
+        or (any(map(names.sounds_like_aspect, table.headers[1:6])) and not named[0])
+    ):
+        return False
+    return len(table.headers) >= (3 if table.has_header else 8)
+
+
+def melt(database: DuckDBPyConnection, table: Table, given: ColumnConfig) -> Sheet:
+    key, by_item = _key_column(database, table, given)
+    ids = "(rowid + 1)::VARCHAR" if key is None else table.cell(key)
+    labels = database.sql(f"SELECT rowid, as_text({ids}) FROM {table.name}").fetchall()
+    summaries = {record: label for record, label in labels if label and names.is_summary(label)}
+    people = [label for record, label in labels if label and record not in summaries]
+    if len(set(people)) < len(people):
+        raise InputError(
+            f"Cannot tell how {table.label} is laid out: its column {table.headers[key or 0]!r} repeats, so it "
+            "holds no IDs. For a row for each review, give --user-col, --item-col and --rating-col. "
+            f"For a row for each user, give --user-col ('{ROW_NUMBER}' numbers the rows) and --ignore-cols."
+        )
+    rows = (
+        f"(SELECT rowid AS record, * FROM {table.name} WHERE rowid NOT IN (SELECT unnest({list(summaries)}::BIGINT[])))"
+    )
+    ids = "(record + 1)::VARCHAR" if key is None else id_expression(database, rows, ids, "the first column")
+    database.execute(f"CREATE OR REPLACE VIEW sheet AS SELECT record, {ids} AS key, {table.row} AS cells FROM {rows}")
+    sql.create(database, "filled", "melt.sql")
+
+    ignored = {Headers(table, given).find(header) for header in given.ignore_cols}
+    wordy = (
+        "SELECT cell - 1 FROM filled GROUP BY cell HAVING avg(isnan(as_rating(rating))::INTEGER) > 0.5 AND count(*) > 1"
+    )
+    skipped = {index for (index,) in database.sql(wordy).fetchall()} | ({0} if key == 1 else set())
+    skipped |= {index for index, header in enumerate(table.headers) if header in ignored or names.is_no_item(header)}
+    items = [index for index in range(len(table.headers)) if index not in skipped and index != key]
+    if len(items) < 2 and not given.layout:
+        raise Headers(table, given).missing("rating" if by_item else "item")
+    headers = names.without_decimals([table.headers[index] for index in items])
+    if len(set(headers)) < len(headers):
+        twice = next(header for header in headers if headers.count(header) > 1)
+        raise InputError(f"{table.label} has two columns named {twice!r}. Rename one.")
+    database.execute(
+        "CREATE OR REPLACE TABLE melted AS FROM filled "
+        "JOIN (SELECT unnest($cells) AS cell, unnest($headers) AS header) USING (cell)",
+        {"cells": [index + 1 for index in items], "headers": headers},
+    )
+    notes = [f"Read as a sheet with a row for each {'item' if by_item else 'user'}."]
+    if dropped := [table.headers[index] for index in sorted(skipped - {key}) if table.headers[index]]:
+        notes.append(f"Skipped the columns {quoted(dropped)}, which hold no ratings.")
+    if summaries:
+        notes.append(f"Skipped the summary rows {quoted(summaries.values())}.")
+    return Sheet(by_item, notes)
+
+
+def _key_column(database: DuckDBPyConnection, table: Table, given: ColumnConfig) -> tuple[int | None, bool]:
+    if given.user_col == ROW_NUMBER:
+        return None, False
+    headers = Headers(table, given)
+    for role in ("user", "item"):
+        if header := headers.optional(role):
+            return table.headers.index(header), role == "item"
+    numbered = (
+        names.is_no_item(table.headers[0]) and names.is_no_item(table.headers[1]) and counts_rows(database, table)
+    )
+    return int(numbered), False

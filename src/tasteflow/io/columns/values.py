@@ -1,0 +1,69 @@
+"""What the values in a column are: how many of each number, and how many that are not numbers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from duckdb import DuckDBPyConnection
+
+from tasteflow import sql
+from tasteflow.data.scale import Scale
+from tasteflow.kernels.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Values:
+    numbers: Floats
+    """Ascending."""
+    counts: Ints
+    unreadable: int
+
+    @property
+    def total(self) -> int:
+        return int(self.counts.sum())
+
+    @property
+    def numeric(self) -> bool:
+        return self.total > 0 and self.total >= 4 * self.unreadable
+
+    def count(self, number: float) -> int:
+        return int(self.counts[self.numbers == number].sum())
+
+    def without(self, numbers: Sequence[float]) -> "Values":
+        kept = ~np.isin(self.numbers, numbers)
+        return Values(self.numbers[kept], self.counts[kept], self.unreadable)
+
+    def quantile(self, share: float) -> float:
+        return float(self.numbers[np.searchsorted(np.cumsum(self.counts), share * self.total)])
+
+    def share_within(self, low: float, high: float) -> float:
+        return float(self.counts[(self.numbers >= low) & (self.numbers <= high)].sum() / self.total)
+
+    def stands_apart(self, extreme: float) -> bool:
+        """Whether the lowest or highest number is off the scale that the others make, as 99 or −1 often is."""
+        rest = self.without([extreme])
+        if len(rest.numbers) < 3 or rest.total < 10:
+            return False
+        low, high = rest.numbers[[0, -1]]
+        if extreme < 0 <= low:
+            return bool(low - extreme > 1.5 * np.median(np.diff(rest.numbers)))
+        return bool(extreme - high > 0.75 * max(high - low, abs(high)) or low - extreme > max(high - low, abs(low)))
+
+    def scale(self) -> Scale:
+        """Their range, less slips far outside it: one 45 for 4.5 must not stretch the scale."""
+        low, high = self.quantile(0.005), self.quantile(0.995)
+        margin = max(high - low, abs(high), abs(low)) or np.inf
+        near = (self.numbers >= low - margin) & (self.numbers < high + margin)
+        kept = Values(self.numbers[near], self.counts[near], 0)
+        for end in (-1, -1, 0):
+            if kept.counts[end] < 5 and kept.stands_apart(kept.numbers[end]):
+                kept = kept.without([kept.numbers[end]])
+        return Scale(float(kept.numbers[0]), float(kept.numbers[-1]))
+
+
+def read_values(database: DuckDBPyConnection, relation: str, cell: str) -> Values:
+    """`cell` is an expression over `relation`."""
+    database.execute(f"CREATE OR REPLACE VIEW cells AS SELECT {cell} AS cell FROM {relation}")
+    numbers, counts = map(np.asarray, database.execute(sql.text("values.sql")).fetchnumpy().values())
+    readable = ~np.isnan(numbers)
+    return Values(numbers[readable], counts[readable], int(counts[~readable].sum()))

@@ -1,0 +1,123 @@
+"""From files to a `Table`. A file's format is told by its contents, not by its name."""
+
+from codecs import BOM_UTF8
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+
+from duckdb import DuckDBPyConnection
+
+from tasteflow.errors import InputError, quoted
+from tasteflow.io.columns import names
+from tasteflow.io.columns.cells import id_expression
+from tasteflow.io.formats.archives import is_workbook, unpack
+from tasteflow.io.formats.table import MOST_PLAIN_COLUMNS, Located, Purpose, Table, require_file
+
+_MOST_BLANK_BYTES = 100
+
+
+def load_table(
+    database: DuckDBPyConnection,
+    path: Path,
+    name: str,
+    scratch: Path,
+    purpose: Purpose = "ratings",
+    sheet: str | None = None,
+) -> Table:
+    require_file(path)
+    return _load_unpacked(database, *unpack(path, scratch / name, purpose), name, purpose, sheet)
+
+
+def _is_parquet(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) == b"PAR1"
+
+
+def _load_unpacked(
+    database: DuckDBPyConnection, path: Path, label: str, name: str, purpose: Purpose, sheet: str | None
+) -> Table:
+    if _is_parquet(path):
+        from tasteflow.io.formats.arrow import load_parquet
+
+        return load_parquet(database, path, name, label)
+    if is_workbook(path):
+        from tasteflow.io.formats.workbook import load_workbook
+
+        return load_workbook(database, path, name, label, sheet)
+    from tasteflow.io.formats.delimited import load_text
+
+    return load_text(database, path, name, label, purpose)
+
+
+def load_tables(
+    database: DuckDBPyConnection,
+    paths: Sequence[Path],
+    scratch: Path,
+    purpose: Purpose = "ratings",
+    sheet: str | None = None,
+) -> Table:
+    """Files with the same columns, in any order, as the one table `source`."""
+    if len(paths) == 1:
+        return load_table(database, paths[0], "source", scratch, purpose, sheet)
+    tables = list(_load_parts(database, paths, scratch, purpose, sheet))
+    if not tables:
+        raise InputError(f"{paths[0].name} is empty, and so is every other part.")
+    starts = [0]
+    for number, table in enumerate(tables):
+        first, same = tables[0], table.headers == tables[0].headers
+        if not same and (sorted(table.headers) != sorted(first.headers) or len(first.headers) > MOST_PLAIN_COLUMNS):
+            odd = quoted(sorted(set(table.headers) ^ set(first.headers))) or "their order"
+            raise InputError(f"{table.label} and {first.label} have different columns: {odd}.")
+        into = "INSERT INTO source" if number else "CREATE OR REPLACE TABLE source AS"
+        # One file may have its IDs as 1.0 and the next as 1, so that is settled before they are joined.
+        ids = {*names.candidates("user", table.headers), *names.candidates("item", table.headers)}
+        cells = (
+            ["cells"]
+            if len(first.headers) > MOST_PLAIN_COLUMNS
+            else [
+                f"{id_expression(database, table.name, cell, header) if header in ids else cell} AS c{index}"
+                for index, header in enumerate(first.headers)
+                for cell in [table.cell(index) if same else table.column(header)]
+            ]
+        )
+        database.execute(f"{into} SELECT {', '.join(cells)} FROM {table.name}")
+        starts.append(starts[-1] + len(database.table(table.name)))
+
+    def locate(records: Sequence[int]) -> Iterator[Located]:
+        for table, (start, stop) in zip(tables, pairwise(starts), strict=True):
+            own = [record - start for record in records if start <= record < stop]
+            for record, found in zip(own, table.locate(own), strict=False):
+                yield found._replace(record=record + start, file=table.label)
+
+    return replace(
+        tables[0],
+        name="source",
+        label=f"{tables[0].label} and {len(paths) - 1} more",
+        locate=locate,
+        malformed=[found._replace(file=table.label) for table in tables for found in table.malformed],
+        notes=[note for table in tables for note in table.notes][:20],
+    )
+
+
+def _load_parts(
+    database: DuckDBPyConnection, paths: Sequence[Path], scratch: Path, purpose: Purpose, sheet: str | None
+) -> Iterator[Table]:
+    """A part with a header and no rows is loaded like any other, so that a stray note is not taken for one."""
+    for number, path in enumerate(paths):
+        name = f"part_{number}"
+        require_file(path)
+        unpacked, label = unpack(path, scratch / name, purpose)
+        if not _is_blank(unpacked):
+            yield _load_unpacked(database, unpacked, label, name, purpose, sheet)
+
+
+def _is_blank(path: Path) -> bool:
+    """What libraries write for a table with no rows and no columns."""
+    if _is_parquet(path):
+        import pyarrow.parquet as pq
+
+        with suppress(OSError, ValueError), path.open("rb") as file:  # a damaged one is refused on loading
+            return bool(pq.read_metadata(file).num_rows == 0)
+    return path.stat().st_size < _MOST_BLANK_BYTES and not path.read_bytes().removeprefix(BOM_UTF8).strip(b'" \r\n')

@@ -1,0 +1,1 @@
+"""Where lists are written: files and PostgreSQL."""

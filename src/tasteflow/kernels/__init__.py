@@ -1,0 +1,1 @@
+"""Numerics that know nothing of ratings, and every private call into numba."""

@@ -1,0 +1,80 @@
+"""Weighted links from each item to a few others."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tasteflow.kernels.arrays import Arrays, Floats, Ints, Mask, entry_rows, frozen, keep_entries, take_rows
+from tasteflow.kernels.jit import kernel
+
+
+class Graph(NamedTuple):
+    """Row i is linked to `items[starts[i]:starts[i + 1]]`, in no particular order."""
+
+    starts: Ints
+    items: Ints
+    similarities: Floats
+
+    @classmethod
+    def stored(cls, arrays: Mapping[str, NDArray[Any]], name: str) -> "Graph":
+        return cls(*(arrays[f"{name}_{field}"] for field in cls._fields))
+
+    @classmethod
+    def of_links(cls, sources: Ints, targets: Ints, similarities: Floats, n_sources: int) -> "Graph":
+        """Each row's links stay in the order given."""
+        starts, items, weights = _by_source(frozen(sources), frozen(targets), frozen(similarities), n_sources)
+        return cls(frozen(starts), frozen(items), frozen(weights))
+
+    def arrays(self, name: str) -> Arrays:
+        return {f"{name}_{field}": array for field, array in self._asdict().items()}
+
+    def where(self, keep: Mask) -> "Graph":
+        starts, picked = keep_entries(self.starts, keep)
+        return Graph(starts, self.items[picked], self.similarities[picked])
+
+    def into(self, rows: Ints) -> "Graph":
+        """The links of the given rows, reversed: from each item to the places in `rows` that link to it."""
+        starts, picked = take_rows(self.starts[rows], self.starts[rows + 1])
+        return Graph.of_links(self.items[picked], entry_rows(starts), self.similarities[picked], len(self.starts) - 1)
+
+    def row(self, item: int) -> Floats:
+        """The item's link to every item; NaN where there is none."""
+        span = slice(self.starts[item], self.starts[item + 1])
+        links = np.full(len(self.starts) - 1, np.nan, np.float32)
+        links[self.items[span]] = self.similarities[span]
+        return links
+
+    def between(self, sources: Ints, targets: Ints) -> Floats:
+        """Sources × targets; 0 where there is no link. No target that has a link may be given twice."""
+        return _between(*self, frozen(sources.astype(np.uint32)), frozen(targets.astype(np.uint32)))
+
+
+@kernel
+def _by_source(sources: Ints, targets: Ints, similarities: Floats, n_sources: int) -> tuple[Ints, Ints, Floats]:
+    """A counting sort."""
+    starts = np.zeros(n_sources + 2, np.uint64)
+    for source in sources:
+        starts[source + 2] += np.uint64(1)
+    for at in range(2, len(starts)):
+        starts[at] += starts[at - 1]
+    items, weights = np.empty(len(sources), np.uint32), np.empty(len(sources), np.float32)
+    for at in range(len(sources)):
+        place = starts[sources[at] + 1]
+        starts[sources[at] + 1] = place + np.uint64(1)
+        items[place], weights[place] = targets[at], similarities[at]
+    return starts[:-1].view(np.int64), items, weights
+
+
+@kernel
+def _between(starts: Ints, items: Ints, similarities: Floats, sources: Ints, targets: Ints) -> Floats:
+    links = np.zeros((len(sources), len(targets)), np.float32)
+    column_of = np.zeros(len(starts), np.uint32)  # one more than the item's place in `targets`; 0 if not there
+    for column in range(len(targets)):
+        column_of[targets[column]] = column + 1
+    for row in range(len(sources)):
+        for at in range(starts[sources[row]], starts[sources[row] + 1]):
+            if column_of[items[at]]:
+                links[row, column_of[items[at]] - 1] = similarities[at]
+    return links

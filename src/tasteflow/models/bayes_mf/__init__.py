@@ -1,0 +1,20 @@
+"""`bayes-mf`: the factor model, fitted by Gibbs sampling. It learns its own penalties, so it has nothing to tune."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from annotated_types import Ge, Le
+
+from tasteflow.models.base import Family
+from tasteflow.models.shared.factors import Factors, FactorSettings
+
+
+@dataclass(frozen=True)
+class BayesSettings(FactorSettings):
+    factors: Annotated[int, Ge(1), Le(63)] = 15
+    """An upper limit, as unneeded ones fade away. With the bias, it is rounded up to a multiple of 4."""
+    sweeps: Annotated[int, Ge(1)] = 80
+    """The first fifth are discarded, and the rest averaged."""
+
+
+FAMILY = Family(BayesSettings, Factors, f"{__name__}.fit:fit", "factorise", preference=30, seeded=True)

@@ -1,0 +1,64 @@
+"""The fit for `bayes-mf`.
+
+- The columns' noise is correlated, so sampling is done on axes along which it is not.
+- Each user has their own noise level. Without that, the factors are spent on modelling it.
+- The prior mean of a user's or an item's values is a regression on who rated what.
+
+The stored model is the mean of the draws, which predicts as well as the mean of their predictions.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import block_diag, eigh
+
+from tasteflow.data.histories import Histories
+from tasteflow.data.training import TrainingSet
+from tasteflow.kernels.arrays import Arrays, Floats
+from tasteflow.models.base import Executor
+from tasteflow.models.bayes_mf import BayesSettings
+from tasteflow.models.bayes_mf.gibbs_sampler import LEAST_NOISE, GibbsSampler
+from tasteflow.models.bias.fit import Biases, fit_biases
+from tasteflow.models.shared.factor_fit import factor_arrays, learnt_columns
+from tasteflow.models.shared.factors import history_features
+from tasteflow.text import progress
+
+
+def fit(data: TrainingSet, settings: BayesSettings, executor: Executor) -> Arrays:
+    users, columns = learnt_columns(data, settings)
+    plain = fit_biases(users, data.item_counts)
+    inward = _independent_axes(users, plain)
+    users = replace(users, ratings=(users.ratings - plain.mean.astype(np.float32)) @ inward.astype(np.float32))
+    sampler = GibbsSampler(data, users, width=(settings.factors + 4) // 4 * 4)
+    burn_in, errors = settings.sweeps // 5, []
+    for sweep in range(settings.sweeps):
+        share = 1 / (settings.sweeps - burn_in) if sweep >= burn_in else 0
+        errors.append(sampler.sweep(executor, sweep, share))
+        progress.advance(sweep + 1, settings.sweeps)
+
+    means, outward, k = sampler.means, np.linalg.inv(inward), sampler.width - 1
+    unknown_item = history_features(np.zeros(1, int), np.zeros((1, sampler.embedding.shape[1]))) @ means["item_weights"]
+    rows = np.vstack([means["items"], unknown_item.reshape(1, k + 1, -1)], dtype=np.float32)
+    items = (rows.reshape(-1, len(outward)) @ outward.astype(np.float32)).reshape(rows.shape).swapaxes(1, 2)
+    state_inward = block_diag(np.eye(k), inward)
+    return factor_arrays(
+        user_factors=means["users"][:, :k],
+        user_biases=means["users"][:, k:] @ outward,
+        item_factors=items[:, :, :k],
+        item_means=items[:, :, k] + plain.mean,
+        columns=columns,
+        noise_precision=inward * means["axis_precision"] @ inward.T,
+        prior_precision=state_inward @ means["user_prior"] @ state_inward.T,
+        prior_per_rating=np.zeros_like(state_inward),
+        embedding=sampler.embedding,
+        prior_weights=means["user_weights"] @ np.linalg.inv(state_inward),
+    ) | {"training_error": np.sqrt((np.array(errors) @ outward**2).mean(axis=1))}
+
+
+def _independent_axes(users: Histories, biases: Biases) -> Floats:
+    """Along them the noise has variance 1 and is uncorrelated, and so are the items' biases."""
+    residuals = users.ratings - (biases.items + biases.mean).astype(np.float32).take(users.items, axis=0)
+    residuals -= np.repeat(biases.users.astype(np.float32), users.lengths, axis=0)
+    noise = (residuals.T @ residuals).astype(float) / max(len(residuals), 1)
+    axes: Floats = eigh(biases.items.T @ biases.items, noise + LEAST_NOISE * np.eye(len(noise)))[1]
+    return np.where(np.arange(1, len(axes) + 1) @ axes < 0, -axes, axes)

@@ -1,0 +1,105 @@
+"""Finds model families through the entry-point group `tasteflow.models`, our own and other packages' alike."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any
+
+from numpy.typing import NDArray
+
+from tasteflow.errors import InputError
+from tasteflow.kernels.fingerprint import fingerprint
+from tasteflow.models.base import Family, Model, Rater, Settings
+
+
+class MissingFamily(InputError):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"The package that provides the model family {name!r} is missing. Install it here.")
+        self.name = name
+
+
+@cache
+def installed() -> dict[str, EntryPoint]:
+    return {point.name: point for point in entry_points(group="tasteflow.models")}
+
+
+def built_in() -> list[str]:
+    """Only these are trained unasked. Another package's family is not even imported until it is named."""
+    return [name for name, point in installed().items() if point.module.startswith("tasteflow.")]
+
+
+@cache
+def load_family(name: str) -> Family:
+    if name not in installed():
+        raise MissingFamily(name)
+    family: Family = installed()[name].load()
+    return family
+
+
+@dataclass(frozen=True)
+class _Unread(Settings):
+    """A missing family's stored settings. They are kept as they are, and the version's other models still answer."""
+
+    stored: dict[str, Any]
+
+
+def rounded(value: float, digits: int = 2) -> float:
+    return float(f"{value:.{digits}g}")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A family with its settings, as a config names it."""
+
+    family: str
+    settings: Settings
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "Entry":
+        name, values = stored["family"], stored["settings"]
+        return cls(name, load_family(name).settings(**values) if name in installed() else _Unread(values))
+
+    def to_json(self) -> dict[str, Any]:
+        unread = isinstance(self.settings, _Unread) and {"settings": self.settings.stored}
+        return asdict(self) | (unread or {})
+
+    @property
+    def kind(self) -> Family:
+        return load_family(self.family)
+
+    @property
+    def rates(self) -> bool:
+        return issubclass(self.kind.model, Rater)
+
+    @property
+    def metric(self) -> str:
+        """What its settings are chosen by."""
+        return "rmse" if self.rates else "ndcg"
+
+    @property
+    def code(self) -> str:
+        """The fingerprint of everything that fits it or scores with it."""
+        kind = self.kind
+        return fingerprint(kind.fit.partition(":")[0], kind.settings.__module__, kind.model.__module__)
+
+    def changed(self, **settings: Any) -> "Entry":
+        return Entry(self.family, replace(self.settings, **settings))
+
+    def started(self, n_ratings: int) -> "Entry":
+        """With each unset setting at the start of its ladder."""
+        starts = {
+            name: rounded(ladder.start * max(n_ratings, 1) ** ladder.growth)
+            for name, ladder in self.settings.ADAPTED.items()
+            if getattr(self.settings, name) is None
+        }
+        return self.changed(**starts)
+
+    def for_fit(self) -> "Entry":
+        """Less what only scoring uses, so that entries which differ in just that share a fit."""
+        return self.changed(**dict.fromkeys(self.settings.SCORING_ONLY))
+
+    def open(
+        self, arrays: Mapping[str, NDArray[Any]], n_items: int, parts: Mapping[str, Model[Any]] | None = None
+    ) -> Model[Any]:
+        return self.kind.model(arrays, self.settings, n_items, parts)

@@ -1,0 +1,26 @@
+"""What the neighbour models' fits share."""
+
+import numpy as np
+
+from tasteflow.data.scale import HIGHEST, LOWEST
+from tasteflow.data.training import TrainingSet
+from tasteflow.kernels.arrays import Arrays, Floats
+from tasteflow.models.base import Executor
+from tasteflow.models.bias.fit import fit_biases
+from tasteflow.models.shared.neighbours import NeighbourSettings
+from tasteflow.models.shared.similarity import Norms, nearest_items
+
+
+def fit_neighbours(
+    data: TrainingSet, values: Floats, norms: Norms, settings: NeighbourSettings, executor: Executor
+) -> Arrays:
+    graph = nearest_items(data, values, executor, keep=settings.neighbours, shrinkage=settings.shrinkage, norms=norms)
+    return graph.arrays("neighbours") | fit_biases(data.histories, data.item_counts).arrays()
+
+
+def item_means(data: TrainingSet) -> Floats:
+    """Plain means; that of all the ratings for an item with none."""
+    users, counts = data.histories, np.append(data.item_counts, 0)[:, None]
+    sums = np.column_stack([np.bincount(users.items, column, len(counts)) for column in users.ratings.T])
+    overall = sums.sum(axis=0) / counts.sum() if counts.any() else (LOWEST + HIGHEST) / 2
+    return np.where(counts > 0, sums / np.maximum(counts, 1), overall).astype(np.float32)

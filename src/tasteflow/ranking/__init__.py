@@ -1,0 +1,1 @@
+"""From scores to lists: pruning, exclusions, ties and the fallback."""

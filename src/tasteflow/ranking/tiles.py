@@ -1,0 +1,46 @@
+"""How a model hands its scores to the ranking: a tile of users and items at a time."""
+
+from collections.abc import Iterator
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from tasteflow.data.histories import Histories
+from tasteflow.kernels.arrays import Floats, Ints, even_blocks
+
+TILE_SCORES = 1 << 18
+"""Scores in a tile: few enough to stay in the processor's cache until they are ranked."""
+
+
+class Tile(NamedTuple):
+    """Scores for some rows of a `Histories` and some items. NaN means that there is no evidence."""
+
+    rows: Ints
+    items: Ints
+    """One line of items for all the rows, or one for each."""
+    scores: Floats
+
+
+class Scorer(Protocol):
+    """A model mixed for one weighting."""
+
+    def tiles(self, users: Histories, floors: Floats) -> Iterator[Tile]:
+        """Score every user and item once.
+
+        The caller raises `floors` after each tile to the score that each user's list now takes to
+        enter. A score that is certain to be lower may be left out.
+        """
+
+
+def all_scores(scorer: Scorer, users: Histories, n_items: int) -> Floats:
+    """Users × items."""
+    scores = np.full((len(users), n_items), np.nan, np.float32)
+    for tile in scorer.tiles(users, np.full(len(users), -np.inf, np.float32)):
+        scores[tile.rows[:, None], tile.items] = tile.scores
+    return scores
+
+
+def user_blocks(users: Histories, width: int) -> Iterator[tuple[Ints, Histories]]:
+    """As many users at a time as make a tile of `width` items."""
+    for block in even_blocks(len(users), max(1, TILE_SCORES // width)):
+        yield np.arange(block.start, block.stop), users.block(block)

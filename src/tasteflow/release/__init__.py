@@ -1,0 +1,1 @@
+"""What goes live: the gate, promotion and rollback, publishing, and erasing users."""

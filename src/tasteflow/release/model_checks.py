@@ -1,0 +1,82 @@
+"""The gate's checks that put ratings to the models."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tasteflow.comparison.overlap import MOST_ROWS_PER_USER, row_weights
+from tasteflow.comparison.versions import VersionPair
+from tasteflow.data.histories import Pairs
+from tasteflow.data.weights import mixed
+from tasteflow.evaluation.evaluator import MapBlocks
+from tasteflow.evaluation.significance import LEAST_USERS, Difference, difference
+from tasteflow.release.data_checks import Finding
+from tasteflow.serving.catalogue import UNKNOWN
+from tasteflow.serving.version import Version
+
+LEAST_PAIRS = 100
+_LEAST_ADDED_ROWS = 1_000
+_TITLES = {"rmse": "RMSE", "ndcg": "nDCG"}
+_WINDOW_COST = {"rmse": 0.1, "ndcg": 1.0}
+"""Added to a margin, times the share of ratings that left a window, as the older fit saw more of its period."""
+
+
+def unlikely_additions(before: Version, pair: VersionPair, factor: float) -> Iterator[Finding]:
+    """New rows are not in the old holdout, so they are put to the model that `before` serves."""
+    after = pair.new
+    old, new = before.manifest, after.manifest
+    rater = old.champions["rater"]
+    usual = rater and old.metrics[rater]["rmse"]
+    added = after.rated.where(pair.overlap.added)
+    weights = row_weights(added)
+    if not rater or not usual or weights.sum() < _LEAST_ADDED_ROWS or (old.weights and old.aspects != new.aspects):
+        return
+    items = before.items.exact(after.items.texts)[added.items]
+    pairs = Pairs(added.starts, np.where(items == UNKNOWN, len(before.items), items))
+    predicted = before.rater(rater).predict(before.histories.take(before.users.exact(after.users.texts)), pairs)
+    given = mixed(added.ratings, old.target) if old.weights else added.ratings[:, 0]
+    errors = old.scales[0].report(mixed(predicted, old.target)) - new.scales[0].report(given)
+    rmse = np.sqrt(np.average(errors**2, weights=weights))
+    if rmse > factor * usual:
+        yield Finding(
+            f"the current {rater} has an RMSE of {rmse:.3f} on the {len(errors):,} added ratings, "
+            f"against {usual:.3f} usually",
+            "the export's newest rows",
+        )
+
+
+def model_changes(pair: VersionPair, map_blocks: MapBlocks) -> list[tuple[str, Difference]]:
+    """How each model in both versions changed, wherever there is enough to judge by.
+
+    Lists that are much the same for everyone change for all users at once, which a test over users takes for
+    significance. So the baselines' lists do not count, nor does the fallback that users with no history get, and a
+    rater's count only if it is the champion ranker.
+    """
+    if pair.pairs < LEAST_PAIRS:
+        return []
+    old = pair.old.manifest
+    listers = [
+        name
+        for name, entry in old.models.items()
+        if entry.kind.model.personal and (not entry.rates or name == old.champions["ranker"])
+    ]
+    changes = []
+    for name, (before, after) in pair.results(map_blocks, listers).items():
+        if "ndcg" in after:
+            after["ndcg"][(before["history"] == 0) | (after["history"] == 0)] = np.nan
+        found = (difference(metric, after, before, MOST_ROWS_PER_USER) for metric in _TITLES)
+        changes += [(name, change) for change in found if change and change.users >= LEAST_USERS]
+    return changes
+
+
+def losses(
+    changes: list[tuple[str, Difference]], rival: str, margins: dict[str, float], expired: float
+) -> Iterator[Finding]:
+    """A loss must be significant and beyond its margin: either alone holds ordinary growth, or lets decay through."""
+    for name, change in changes:
+        if change.verdict == "worse" and change.loss > margins[change.metric] + expired * _WINDOW_COST[change.metric]:
+            yield Finding(
+                f"the {_TITLES[change.metric]} of {name} is {change.loss:.1%} worse than in {rival} "
+                f"({change.value:.4f} against {change.against:.4f})",
+                "what has changed in the settings or the data",
+            )

@@ -1,0 +1,124 @@
+"""Keeping the published lists equal to the current version's."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from tasteflow.config.inputs import require_not_input
+from tasteflow.config.schema import Config
+from tasteflow.config.secrets import is_postgres
+from tasteflow.errors import InputError, TransientError
+from tasteflow.io.retries import retrying
+from tasteflow.reports.summary import EXACT_FORMATS, FORMULA_IDS
+from tasteflow.serving.export import Export, known_inputs
+from tasteflow.serving.version import Version
+from tasteflow.store.forgotten import last_forgetting
+from tasteflow.store.versions import Store
+
+Announce = Callable[[str], None]
+"""Is told of each retry."""
+
+_LOCK_SECONDS = 15.0
+
+
+def silently(_: str) -> None:
+    """Announces nothing."""
+
+
+def reconcile(config: Config, replace: bool = False, announce: Announce = silently) -> dict[str, Any] | None:
+    """Write the lists afresh, since the filters' files, or the destination, may have changed.
+
+    Without `replace`, the destination must be empty, or hold only versions from this store's history.
+    """
+    store, destination = Store(config.store), config.publish.to
+    if destination is None or store.current() is None:
+        return None
+    # The config has checked its own source. One that was given to `train` is known only to the store.
+    if not is_postgres(destination) and (replace or config.data.source is None):
+        require_not_input(Path(destination), known_inputs(store, config))
+    while True:
+        forgetting = last_forgetting(store)
+        published = retrying(lambda: _publish(store, config, destination, replace), config.retries, announce)
+        # Whoever moved the pointer, or forgot a user, meanwhile may have given up waiting for the lock.
+        if (published["version"], forgetting) == (store.current(), last_forgetting(store)):
+            return published
+
+
+def republish(config: Config, replace: bool = False, announce: Announce = silently) -> dict[str, Any]:
+    """As `reconcile`, for someone who asked for it: having nothing to publish is then an error."""
+    Store(config.store).manifest()
+    if (published := reconcile(config, replace, announce)) is None:
+        raise InputError("Nothing says where to publish. Set `to` under [publish] in tasteflow.toml.")
+    return published
+
+
+def _publish(store: Store, config: Config, destination: str, replace: bool) -> dict[str, Any]:
+    settings = config.publish
+    where = f"{settings.table} at {destination}" if is_postgres(destination) else destination
+
+    def check_versions(found: Iterable[str | None]) -> None:
+        ours = {event.version for event in store.history().events}
+        if not replace and not all(version in ours for version in found):
+            raise InputError(
+                f"{where} holds something that this store did not publish, so it was left as it is. "
+                "Name another place in [publish], or run `tasteflow publish --replace` to replace it."
+            )
+
+    # The pointer is read under the lock, so that the last to write has the last version.
+    with _publishing_lock(store):
+        export = Export(Version.open(store), settings.model_copy(update={"n": settings.n or config.n}))
+        if not export.has_items:
+            raise InputError("The filters in [publish] leave no item, so the published lists stay as they were.")
+        users, items, columns = 0, 0, list[str]()
+        if is_postgres(destination):
+            from tasteflow.io.sinks.postgres_table import replace_rows
+
+            rows, columns = replace_rows(destination, settings.table, export.tables(config.workers), check_versions)
+        else:
+            from tasteflow.io.sinks.files import format_of, versions_in, write_tables
+
+            path = Path(destination)
+            check_versions(versions_in(path) if path.is_file() else ())
+            if format_of(path) == "csv":
+                users, items = _leave_out_changed_ids(export)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            rows = write_tables(path, export.tables(config.workers))
+    return {
+        "to": where,
+        "rows": rows,
+        "version": export.version.manifest.version,
+        "users_left_out": users,
+        "items_left_out": items,
+        "columns_left_out": columns,
+    }
+
+
+@contextmanager
+def _publishing_lock(store: Store) -> Iterator[None]:
+    """The wait has a limit, so that a publisher that hangs cannot hang a rollback or the next run."""
+    deadline = time.monotonic() + _LOCK_SECONDS
+    while time.monotonic() < deadline:
+        with store.locked("publishing", wait=False) as had:
+            if had:
+                yield
+                return
+        time.sleep(0.05)
+    raise TransientError(f"Another process is still publishing from {store.root}.")
+
+
+def _leave_out_changed_ids(export: Export) -> tuple[int, int]:
+    """With an apostrophe before it, an ID is another ID. Returns how many users and items that costs."""
+    from tasteflow.io.sinks.files import changed_in_csv
+
+    version, visitors = export.version, export.options.visitors
+    if visitors is not None and changed_in_csv([visitors]).any():
+        raise InputError(f'In a CSV, `visitors` under [publish] cannot {FORMULA_IDS}. Choose another ID, such as "*".')
+    users, items = export.leave_out(changed_in_csv(version.users.texts), changed_in_csv(version.items.texts))
+    if not export.has_items or (users and not export.has_users):
+        raise InputError(
+            f"The IDs of all the {'users' if export.has_items else 'items'} {FORMULA_IDS}, so a CSV would be empty "
+            f"and the published lists stay as they were. {EXACT_FORMATS}"
+        )
+    return users, items

@@ -1,0 +1,48 @@
+"""Text for people. Users' text stays text, as an ID and in a terminal, a spreadsheet or markdown."""
+
+import re
+from collections.abc import Iterable
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+# What a spreadsheet would run as a formula. A plain signed number is no formula.
+FORMULA_START = r"^[=@+\-\t\r]"
+PLAIN_NUMBER = r"^[+-]?[0-9]+(\.[0-9]+)?$"
+
+
+def as_id(value: object) -> str:
+    """IDs are text. pandas turns whole numbers into floats beside a blank, so 42.0 is "42" too."""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return str(value).strip()
+
+
+def mention_of(ids: Iterable[str]) -> re.Pattern[str]:
+    """Matches any of them in free text, except as part of a longer word."""
+    return re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, ids))})(?!\w)")
+
+
+def printable(text: str) -> str:
+    """Control characters spelt out, so that they cannot drive a terminal."""
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def spreadsheet_safe(text: str) -> str:
+    return "'" + text if re.match(FORMULA_START, text) and not re.match(PLAIN_NUMBER, text) else text
+
+
+def markdown_safe(text: str) -> str:
+    """Markdown passes HTML through, so every mark is written as a character reference."""
+    return re.sub(r"[^\w\s,]|_", lambda match: f"&#{ord(match[0])};", printable(text))
+
+
+def format_cell(value: object, digits: int = 2) -> str:
+    if value is None or isinstance(value, bool):
+        return "yes" if value else ""
+    if isinstance(value, float):
+        return f"{value:.{digits}f}"
+    return f"{value:,}" if isinstance(value, int) else printable(str(value))
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"

@@ -1,0 +1,69 @@
+"""Fit: one model on one side of the split.
+
+A family of the shape `fit` is small, and runs in this task alone. `pairs` and `factorise` spread the larger ones.
+"""
+
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from pkgutil import resolve_name
+
+import numpy as np
+
+from tasteflow.data.training import TrainingSet
+from tasteflow.errors import InputError
+from tasteflow.evaluation.adapting import adapt
+from tasteflow.kernels.arrays import Arrays
+from tasteflow.models.base import Executor
+from tasteflow.models.registry import Entry
+from tasteflow.store.artifacts import Facts, save_arrays
+from tasteflow.tasks.runtime.references import VALIDATION_USERS, Fitted, Side, open_all
+from tasteflow.tasks.runtime.stage import Run, Stage
+
+_ADAPTING_LENGTH = 10
+"""Fixed, so that asking for longer lists refits nothing."""
+
+
+def train(
+    run: Run, entry: Entry, side: Side, seed: int, earlier: Mapping[str, Fitted], validation: Side | None = None
+) -> Fitted:
+    """`earlier` holds this side's other fits. Settings left to adapt are chosen on `validation`."""
+    parts, seed = {name: earlier[name] for name in entry.settings.parts}, seed if entry.kind.seeded else 0
+    if not entry.settings.fits_target:
+        side, validation = side.unweighted(), validation and validation.unweighted()
+    if validation and entry.settings.unset:
+        artifact = fit(run, entry, entry.code, side, seed, validation, parts)
+        return Fitted(Entry.from_json(artifact.facts["entry"]), artifact, parts, entry.code)
+    return Fitted(entry, fit(run, entry.for_fit(), entry.code, side, seed, None, {}), parts, entry.code)
+
+
+@Stage
+def fit(
+    out: Path, entry: Entry, code: str, side: Side, seed: int, validation: Side | None, parts: Mapping[str, Fitted]
+) -> Facts:
+    """`code` is here for the key alone."""
+    from tasteflow.tasks.runtime.graphs import map_blocks
+
+    data, facts = side.training_set(seed), {}
+    if validation:
+        eval_set = side.eval_set(validation, _ADAPTING_LENGTH, VALIDATION_USERS)
+        entry, arrays = adapt(entry, data, eval_set, open_all(parts, side.n_items), fit_arrays, map_blocks)
+        facts["entry"] = entry.to_json()
+    else:
+        arrays = fit_arrays(entry, data)
+    save_arrays(out, arrays)
+    return facts | ({"training_error": arrays["training_error"].tolist()} if "training_error" in arrays else {})
+
+
+def fit_arrays(entry: Entry, data: TrainingSet) -> Arrays:
+    from tasteflow.tasks.factorise import factorise
+    from tasteflow.tasks.pairs import pairs
+    from tasteflow.tasks.runtime.graphs import require_memory
+
+    work = partial(resolve_name(entry.kind.fit), data, entry.settings)
+    spread = {"pairs": pairs, "factorise": factorise}.get(entry.kind.shape)
+    arrays: Arrays = spread(work) if spread else work(Executor(lambda *given: list(map(*given)), 1, require_memory))
+    for name, array in arrays.items():
+        if array.dtype.kind == "f" and not np.isfinite(array).all():
+            raise InputError(f"Fitting {entry.family} gave {name} that are not finite. Check its settings.")
+    return arrays

@@ -1,1 +1,0 @@
-"""The fits: each takes a `FitData` and its model's settings, and returns the model's arrays."""

@@ -1,0 +1,123 @@
+"""What stages pass to one another: references to artifacts, never arrays."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tasteflow.data.histories import Histories
+from tasteflow.data.scale import Scale
+from tasteflow.data.training import TrainingSet
+from tasteflow.data.weights import Target, mixed
+from tasteflow.evaluation.evaluator import EvaluationSet
+from tasteflow.evaluation.metrics import HeldOut
+from tasteflow.kernels.arrays import Floats
+from tasteflow.models.base import Model
+from tasteflow.models.registry import Entry
+from tasteflow.store.artifacts import Artifact
+from tasteflow.store.manifest import Manifest
+from tasteflow.store.versions import Store
+
+VALIDATION_USERS = 5_000
+"""Enough to choose by. More would only slow every run."""
+
+
+@dataclass(frozen=True)
+class Side:
+    """One side of the split. It holds nothing of the other sides, so their changes leave its keys alone."""
+
+    ratings: Artifact
+    weighted: Artifact | None
+    target: Target
+    hashes: Artifact
+    scales: list[Scale]
+    n_items: int
+
+    def histories(self) -> Histories:
+        return Histories.stored(self.ratings.open().arrays())
+
+    def target_ratings(self) -> Floats:
+        if self.weighted is None:
+            return mixed(self.histories().ratings, self.target)
+        return self.weighted.open().array("target")
+
+    def eval_set(self, unseen: "Side", n: int, most_users: int | None = None) -> EvaluationSet:
+        """For a model that was fitted on this side."""
+        held = HeldOut.of(unseen.histories(), unseen.target_ratings())
+        eval_set = EvaluationSet.of(self.histories(), held, self.n_items, self.target, self.scales, n)
+        return eval_set.sample(most_users, self.hashes.open().array("users")) if most_users else eval_set
+
+    def training_set(self, seed: int) -> TrainingSet:
+        hashes = self.hashes.open().arrays()
+        return TrainingSet(
+            self.histories(),
+            self.target_ratings(),
+            self.target.mix,
+            self.scales[0],
+            hashes["users"],
+            hashes["items"],
+            seed,
+        )
+
+    def unweighted(self) -> "Side":
+        """For a fit that answers any weights, and so is the same under all of them."""
+        overall = Target.of(None, "half", [""] * (len(self.scales) - 1))
+        return replace(self, weighted=None, target=overall)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    rows: Artifact
+    sides: Artifact
+    weighted: Artifact
+    target: Target
+
+    @property
+    def scales(self) -> list[Scale]:
+        return [Scale(**scale) for scale in self.rows.facts["scales"]]
+
+    @property
+    def columns(self) -> list[str]:
+        return ["overall", *self.rows.facts["aspects"]]
+
+    def side(self, name: str) -> Side:
+        ratings, weighted, hashes = self.sides.part(name), self.weighted.part(name), self.rows.part("hashes")
+        return Side(ratings, weighted, self.target, hashes, self.scales, self.rows.facts["items"])
+
+
+@dataclass(frozen=True)
+class Fitted:
+    entry: Entry
+    """With no setting left to adapt."""
+    artifact: Artifact
+    parts: Mapping[str, "Fitted"]
+    code: str
+    """Its fingerprint, so that a stage that scores with this model reruns when that changes."""
+
+    def open(self, n_items: int) -> Model[Any]:
+        return self.entry.open(self.artifact.open().arrays(), n_items, open_all(self.parts, n_items))
+
+
+@dataclass(frozen=True)
+class Trained:
+    """What a version keeps of one model."""
+
+    served: Fitted
+    validation: Artifact
+    holdout: Artifact
+
+
+def open_all(fits: Mapping[str, Fitted], n_items: int) -> dict[str, Model[Any]]:
+    return {name: fitted.open(n_items) for name, fitted in fits.items()}
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A version that is not saved yet."""
+
+    store: Store
+    manifest: Manifest
+    made_of: list[Artifact | Fitted]
+
+    @property
+    def digest(self) -> str:
+        return self.manifest.digest
