@@ -15,7 +15,8 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"  # idle BLAS threads spin, and starve t
 _prefect_home = tempfile.TemporaryDirectory()
 os.environ["PREFECT_HOME"] = _prefect_home.name
 
-from tasteflow import synthetic, telemetry  # noqa: E402
+from tasteflow.data import synthetic  # noqa: E402
+from tasteflow.tasks.runtime import telemetry  # noqa: E402
 
 telemetry.switch_off()
 
