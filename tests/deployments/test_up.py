@@ -1,4 +1,4 @@
-"""`tasteflow up`, as a team uses it, on a machine with a proxy. The tests share one server, and run in order."""
+"""`tasteflow up`, as a team uses it, on a machine with a proxy."""
 
 import json
 import os
@@ -6,6 +6,8 @@ import re
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import asdict, replace
 from importlib.resources import files
 
 import httpx
@@ -15,6 +17,7 @@ import yaml
 
 from tasteflow import Recommender
 from tasteflow.deployments.erasure import erase_runs_about
+from tasteflow.store.freshness import Freshness
 from tasteflow.store.versions import Store
 from tests.deployments.hosting import ENDLESS, Site, listener, proxy_variables, wait_for
 from tests.support import USER
@@ -28,20 +31,35 @@ def ratings(reviews):
     return reviews.replace({USER: {"generated-3": "1077", "generated-4": ODD_ID, "generated-5": "200"}})
 
 
-@pytest.fixture(scope="module")
-def site(ratings, tmp_path_factory):
+@contextmanager
+def hosted(ratings, folder):
     with listener() as (proxy, proxied):
-        site = Site(tmp_path_factory.mktemp("site"), proxy_variables(proxy) | {"TOKEN": "the runner's"})
+        site = Site(folder, proxy_variables(proxy) | {"TOKEN": "the runner's"})
         site.config.write_text(SETTINGS)
         ratings[:5_700].to_csv(site.folder / "r.csv", index=False)
-        site.first, site.proxied = json.loads(site.command("train", "--json").stdout), proxied
+        site.first = json.loads(site.command("train", "--json").stdout)
         site.start()
+        try:
+            yield site
+        finally:
+            assert (site.stop(), proxied) == (0, [])
+
+
+@pytest.fixture(scope="module")
+def site(ratings, tmp_path_factory):
+    """Shared by the tests that leave its settings, its data and its current version as they are."""
+    with hosted(ratings, tmp_path_factory.mktemp("site")) as site:
         yield site
-        site.stop()
+
+
+@pytest.fixture
+def own_site(ratings, tmp_path):
+    with hosted(ratings, tmp_path) as site:
+        yield site
 
 
 def test_earlier_runs_are_there_and_nobody_else_gets_in(site):
-    assert [run["state_name"] for run in site.runs()] == ["Completed"]
+    assert (site.runs()[0]["state_name"], site.runs()[0]["deployment_id"]) == ("Completed", None)
     assert site.address.startswith("http://127.0.0.1:")
     assert httpx.post(f"{site.address}/api/flows/", json={"name": "x"}, trust_env=False).status_code == 401
     for origin, status in (("http://example.org", 403), ("null", 403), (site.address, 200)):
@@ -52,7 +70,8 @@ def test_earlier_runs_are_there_and_nobody_else_gets_in(site):
     assert site.password not in site.log.read_text()
 
 
-def test_the_schedule_picks_up_new_rows_and_then_finds_nothing(site, ratings):
+def test_the_schedule_picks_up_new_rows_and_then_finds_nothing(own_site, ratings):
+    site = own_site
     ratings[5_700:].to_csv(site.folder / "r.csv", mode="a", header=False, index=False)
     site.config.write_text(f'{SETTINGS}cron = "0 3 * * * *"'.replace("r.csv", "~nobody-at-all/r.csv"))
     wait_for(lambda: "has more than five fields" in site.log.read_text())
@@ -72,10 +91,10 @@ def test_the_schedule_picks_up_new_rows_and_then_finds_nothing(site, ratings):
 
 
 def test_a_source_that_has_stopped_is_published_and_then_ends_as_stale(site):
-    day, record = 86_400, Store(site.store).freshness_file
-    fresh = record.read_text()
-    nightly = json.loads(fresh) | {"changes": 5, "longest_pause": day, "changed": time.time() - 4 * day}
-    record.write_text(json.dumps(nightly))
+    day, store = 86_400, Store(site.store)
+    record, fresh = store.freshness_file, store.freshness_file.read_text()
+    nightly = replace(Freshness.first(store.manifest(), time.time() - 4 * day), changes=5, longest_pause=day)
+    record.write_text(json.dumps(asdict(nightly)))
     (site.folder / "other.toml").write_text(f'{SETTINGS}[publish]\nto = "lists.jsonl"')
     result = site.command("trigger", "retrain", "--config", "other.toml", "--json")
     record.write_text(fresh)
@@ -84,12 +103,12 @@ def test_a_source_that_has_stopped_is_published_and_then_ends_as_stale(site):
     assert "the source has not changed for 4.0 days" in run["message"]
     assert (site.folder / "lists.jsonl").stat().st_size
     summary = site.log_of(run["flow_run"])[0]
-    for part in ("r.csv", "6,000 ratings", "newest rating", "Champions", "Nothing is new", "stale", "report.html"):
+    for part in ("r.csv", "5,700 ratings", "newest rating", "Champions", "Nothing is new", "stale", "report.html"):
         assert part in summary
 
 
 def test_the_ui_takes_the_password_shows_a_run_and_gives_a_list(site, browser):
-    run = site.runs(tags={"all_": ["auto-scheduled"]})[0]
+    run = site.runs()[0]
     tasks = site.ask("task_runs/filter", flow_runs={"id": {"any_": [run["id"]]}})
     ids = {task["name"]: task["id"] for task in tasks}
     upstream = {task["name"]: {each["id"] for each in task["task_inputs"].get("wait_for", ())} for task in tasks}
@@ -117,7 +136,7 @@ def test_the_ui_takes_the_password_shows_a_run_and_gives_a_list(site, browser):
         page.locator("textarea").first.fill(ODD_ID)
         page.get_by_label(re.compile("^weights", re.IGNORECASE)).first.fill("aroma=2")
         page.get_by_role("button", name="Submit").click()
-        [artifact] = wait_for(lambda: site.ask("artifacts/filter", artifacts={"key": {"any_": ["recommendations"]}}))
+        [artifact] = wait_for(lambda: artifacts_about(site, "recommendations", "neil"))
         page.goto(f"{site.address}/v2/artifacts/artifact/{artifact['id']}")
         page.get_by_role("cell").first.wait_for()
         return page.inner_text("body")
@@ -126,15 +145,30 @@ def test_the_ui_takes_the_password_shows_a_run_and_gives_a_list(site, browser):
     assert all(name in text for name in Recommender.open(site.store).recommend(ODD_ID, weights="aroma=2")["name"])
 
 
+def artifacts_about(site, key, word):
+    found = site.ask("artifacts/filter", artifacts={"key": {"any_": [key]}})
+    return [artifact for artifact in found if word in artifact["description"]]
+
+
+def test_the_recommend_flow_takes_every_option(site):
+    (site.folder / "never.csv").write_text("item\n7\n")
+    options = {
+        "n": 3,
+        "where": "abv<7",
+        "never_file": site.folder / "never.csv",
+        "weights": "aroma=3",
+        "blend": "aspects",
+    }
+    flags = [f"--{name}={value}" for name, value in options.items()]
+    result = site.command("trigger", "recommend", "--user", "newcomer", "--rated", "5=4.5", *flags, "--json")
+    [table] = json.loads(result.stdout)["tables"]
+    expected = Recommender.open(site.store).recommend("newcomer", ratings={5: 4.5}, **options)
+    assert [row["item"] for row in table["rows"]] == expected["item"].tolist()
+
+
 def test_prefects_command_can_name_a_user_by_number(site):
     site.run_as_documented("-m", "prefect", "deployment", "run", "recommend/tasteflow", "-p", "user=1077")
-    [summary] = wait_for(
-        lambda: [
-            artifact
-            for artifact in site.ask("artifacts/filter", artifacts={"key": {"any_": ["summary"]}})
-            if artifact["description"].endswith("for 1077")
-        ]
-    )
+    [summary] = wait_for(lambda: artifacts_about(site, "summary", "for 1077"))
     wait_for(lambda: site.state(summary["flow_run_id"])["name"] == "Completed")
 
 
@@ -181,7 +215,7 @@ def test_a_retrain_that_hangs_is_stopped(site):
     assert (result.returncode, state["name"], "raise max_hours" in state["message"]) == (1, "Crashed", True)
 
 
-def test_the_manuals_automation_fires_on_a_hold_on_stale_data_and_on_a_failure(site, ratings):
+def test_the_manuals_automation_fires_on_a_hold_on_stale_data_and_on_a_failure(site, ratings, monkeypatch):
     version = Recommender.open(site.store).version
     ratings[:1_000].to_csv(site.folder / "few.csv", index=False)
     cases = {
@@ -190,7 +224,9 @@ def test_the_manuals_automation_fires_on_a_hold_on_stale_data_and_on_a_failure(s
         "Failed": (2, SETTINGS.replace("r.csv", "missing.csv")),
     }
     with listener() as (address, alerts):
-        site.environment["PREFECT_API_URL"] = f"{site.address}/api"  # the password is found all the same
+        monkeypatch.setitem(
+            site.environment, "PREFECT_API_URL", f"{site.address}/api"
+        )  # the password is found all the same
         site.add_the_manuals_automation(address)
         for state, (status, settings) in cases.items():
             (site.folder / "other.toml").write_text(settings)
@@ -208,7 +244,11 @@ def test_the_manuals_automation_fires_on_a_hold_on_stale_data_and_on_a_failure(s
     assert Recommender.open(site.store).version == version
 
 
-def test_erasing_users_leaves_no_trace_of_them_and_spares_the_retrains(site):
+def test_erasing_users_leaves_no_trace_of_them_and_spares_the_retrains(own_site):
+    site = own_site
+    assert site.command("trigger", "retrain", "--seed", 1).returncode == 0
+    for user in (ODD_ID, "1077"):
+        assert site.command("trigger", "recommend", "--user", user).returncode == 0
     assert site.command("trigger", "recommend", "--user", ODD_ID[:-1]).returncode == 2  # "Nearest: ..."
     result = site.command("trigger", "rollback", "--reason", f"asked by\t{ODD_ID}.")
     assert (result.returncode, f"Version {site.first['version']} is current" in result.stdout) == (0, True)
@@ -225,14 +265,12 @@ def test_erasing_users_leaves_no_trace_of_them_and_spares_the_retrains(site):
     assert not re.search(rb'(for |": "?)1077\b', recorded())
     assert site.runs() == [run for run in before if run["deployment_id"] in (None, site.deployment("retrain")["id"])]
 
-
-def test_sigterm_stops_everything_and_nothing_went_to_the_proxy(site):
+    # SIGTERM stops everything, and nothing comes back as the server closes its database.
     children = site.children()
     assert site.stop() == 0
     assert psutil.wait_procs(children, 10)[1] == []
-    assert site.proxied == []
+    assert b"neil" not in recorded()
     assert not (site.store / "prefect/environment.json").exists()
-    assert not any(b"neil" in file.read_bytes() for file in (site.store / "prefect").glob("prefect.db*"))
 
 
 def test_prefect_yaml_names_the_flows_that_up_serves():
