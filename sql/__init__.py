@@ -3,10 +3,10 @@
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
+import duckdb
+from duckdb import DuckDBPyConnection
 
 
 @cache
@@ -14,10 +14,8 @@ def text(name: str) -> str:
     return files(__name__).joinpath(name).read_text(encoding="utf-8")
 
 
-def connect(scratch: Path, threads: int | None = None, memory: str | None = None) -> "DuckDBPyConnection":
+def connect(scratch: Path, threads: int | None = None, memory: str | None = None) -> DuckDBPyConnection:
     """An in-memory database that spills to `scratch`, and never downloads an extension."""
-    import duckdb
-
     settings: dict[str, Any] = {
         "autoinstall_known_extensions": False,
         "temp_directory": str(scratch / "spill"),
@@ -32,7 +30,7 @@ def connect(scratch: Path, threads: int | None = None, memory: str | None = None
     return database
 
 
-def create(database: "DuckDBPyConnection", table: str, name: str, **parameters: Any) -> None:
+def create(database: DuckDBPyConnection, table: str, name: str, **parameters: Any) -> None:
     """Store the relation of the file `name` as `table`."""
     database.execute(f"CREATE OR REPLACE TABLE {table} AS {text(name)}", parameters)
 

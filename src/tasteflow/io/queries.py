@@ -21,6 +21,7 @@ from tasteflow.io.columns import names
 from tasteflow.io.columns.cells import id_expression
 from tasteflow.io.columns.reviews import read_reviews
 from tasteflow.io.columns.roles import Headers, like_trained
+from tasteflow.io.formats.arrow import frame_as_arrow, load_arrow
 from tasteflow.io.formats.loading import load_table
 from tasteflow.io.formats.table import Purpose, Table, TableSource
 from tasteflow.io.ingestion import UNRATED
@@ -39,8 +40,6 @@ def _opened(source: TableSource, purpose: Purpose = "ratings") -> Iterator[tuple
         elif not hasattr(source, "columns"):
             raise InputError(f"A table is a file's path or a DataFrame, not a {type(source).__name__}.")
         else:
-            from tasteflow.io.formats.arrow import frame_as_arrow, load_arrow
-
             table = load_arrow(database, frame_as_arrow(source), "source", "the DataFrame")
         for found in table.malformed:
             raise InputError(f"Line {found.line:,} of {table.label} has {found.reason}.")

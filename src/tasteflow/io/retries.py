@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
+
 from tasteflow.errors import TransientError
 
 _Result = TypeVar("_Result")
@@ -10,7 +12,6 @@ _Result = TypeVar("_Result")
 
 def retrying(work: Callable[[], _Result], retries: int, announce: Callable[[str], None]) -> _Result:
     """After a TransientError, wait 1, 3, 9... seconds, up to a minute, and try again."""
-    from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
     def tell(state: Any) -> None:
         announce(f"{state.outcome.exception()} Trying again in {state.upcoming_sleep:g} s.")

@@ -3,8 +3,8 @@
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 from duckdb import DuckDBPyConnection
@@ -14,9 +14,6 @@ from tasteflow.io.formats import limits
 from tasteflow.io.formats.grid import Heading, Row, load_rows, locator
 from tasteflow.io.formats.table import MOST_PLAIN_COLUMNS, Table
 from tasteflow.text import as_id
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 # pandas turns whole numbers into floats beside a blank, and 42.0 must stay the ID "42".
 _FLOAT_AS_TEXT = """
@@ -64,12 +61,12 @@ def _as_text(kind: pa.DataType) -> str:
     return "array_to_string({0}, '|')" if pa.types.is_list(kind) or pa.types.is_large_list(kind) else "{0}::VARCHAR"
 
 
-def save_frame(frame: "pd.DataFrame", path: Path) -> None:
+def save_frame(frame: pd.DataFrame, path: Path) -> None:
     with path.open("wb") as file:
         pq.write_table(frame_as_arrow(frame), file)
 
 
-def frame_as_arrow(frame: "pd.DataFrame") -> pa.Table:
+def frame_as_arrow(frame: pd.DataFrame) -> pa.Table:
     """Its index is kept if it is named, holds more than row numbers, or goes with numbered columns."""
     if any(frame.index.names) or frame.index.dtype.kind not in "iu" or frame.columns.dtype.kind in "iu":
         frame = frame.reset_index(allow_duplicates=True)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import NamedTuple
 
+import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from tasteflow.errors import InputError
@@ -110,8 +111,6 @@ def load_rows(
     heading: Heading | None = None,
     footer: bool = True,
 ) -> Table:
-    import pyarrow as pa
-
     remaining = (row for row in rows if any(map(str.strip, row.cells)))
     sample = list(islice(remaining, SAMPLE_ROWS))
     heading = heading or find_heading(sample, label)

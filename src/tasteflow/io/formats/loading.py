@@ -7,13 +7,16 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
+import pyarrow.parquet as pq
 from duckdb import DuckDBPyConnection
 
 from tasteflow.errors import InputError, quoted
 from tasteflow.io.columns import names
 from tasteflow.io.columns.cells import id_expression
 from tasteflow.io.formats.archives import is_workbook, unpack
+from tasteflow.io.formats.arrow import load_parquet
 from tasteflow.io.formats.table import MOST_PLAIN_COLUMNS, Located, Purpose, Table, require_file
+from tasteflow.io.formats.workbook import load_workbook
 
 _MOST_BLANK_BYTES = 100
 
@@ -39,14 +42,10 @@ def _load_unpacked(
     database: DuckDBPyConnection, path: Path, label: str, name: str, purpose: Purpose, sheet: str | None
 ) -> Table:
     if _is_parquet(path):
-        from tasteflow.io.formats.arrow import load_parquet
-
         return load_parquet(database, path, name, label)
     if is_workbook(path):
-        from tasteflow.io.formats.workbook import load_workbook
-
         return load_workbook(database, path, name, label, sheet)
-    from tasteflow.io.formats.delimited import load_text
+    from tasteflow.io.formats.delimited import load_text  # its two detectors are slow to import
 
     return load_text(database, path, name, label, purpose)
 
@@ -116,8 +115,6 @@ def _load_parts(
 def _is_blank(path: Path) -> bool:
     """What libraries write for a table with no rows and no columns."""
     if _is_parquet(path):
-        import pyarrow.parquet as pq
-
         with suppress(OSError, ValueError), path.open("rb") as file:  # a damaged one is refused on loading
             return bool(pq.read_metadata(file).num_rows == 0)
     return path.stat().st_size < _MOST_BLANK_BYTES and not path.read_bytes().removeprefix(BOM_UTF8).strip(b'" \r\n')

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Literal
 
 import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv, json, parquet
 
 from tasteflow.errors import InputError, InputWarning
 from tasteflow.kernels.arrays import Mask
@@ -42,11 +44,8 @@ def _compression(path: Path) -> str | None:
 
 def write_tables(path: Path, tables: Iterable[pa.Table]) -> int:
     """Write them as one file, which appears whole or not at all. Returns the number of rows."""
-    import pyarrow.csv
-    import pyarrow.parquet
-
     kind, rows = format_of(path), 0
-    make_writer = {"parquet": pyarrow.parquet.ParquetWriter, "jsonl": _JsonLinesWriter, "csv": pyarrow.csv.CSVWriter}
+    make_writer = {"parquet": parquet.ParquetWriter, "jsonl": _JsonLinesWriter, "csv": csv.CSVWriter}
     with replacing(path) as draft, pa.output_stream(draft, _compression(path)) as stream:
         remaining = map(_for_spreadsheet, tables) if kind == "csv" else iter(tables)
         first = next(remaining)
@@ -92,8 +91,6 @@ def versions_in(path: Path) -> Iterator[str | None]:
 
 def _version_batches(stream: pa.NativeFile, kind: Format) -> Iterable[pa.RecordBatch]:
     """As text, since a version's ID may look like a number."""
-    from pyarrow import csv, json, parquet
-
     schema = pa.schema({"version": pa.string()})
     batches: Iterable[pa.RecordBatch]
     if kind == "csv":
@@ -113,15 +110,11 @@ def changed_in_csv(texts: Iterable[str]) -> Mask:
 
 
 def _is_formula(cells: pa.Array) -> pa.Array:
-    import pyarrow.compute as pc
-
     return pc.and_not(pc.match_substring_regex(cells, FORMULA_START), pc.match_substring_regex(cells, PLAIN_NUMBER))
 
 
 def _for_spreadsheet(table: pa.Table) -> pa.Table:
     """Text that a spreadsheet would run gets an apostrophe before it."""
-    import pyarrow.compute as pc
-
     for index, field in enumerate(table.schema):
         if field.type == pa.string():
             cells = table[index]
