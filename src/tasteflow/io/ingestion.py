@@ -1,7 +1,6 @@
 """A source of ratings, cleaned and de-duplicated into a folder, with every row accounted for."""
 
 import time
-from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 
@@ -9,16 +8,14 @@ from duckdb import DuckDBPyConnection
 
 from tasteflow import sql
 from tasteflow.config.schema import ColumnConfig
-from tasteflow.errors import InputError
 from tasteflow.io.columns.items import items_in_ratings
 from tasteflow.io.columns.reviews import read_reviews
 from tasteflow.io.formats.loading import load_tables
-from tasteflow.io.rejects import Reject, find_rejects, write_rejects
+from tasteflow.io.rejects import UNRATED, find_rejects, require_usable, write_rejects
 from tasteflow.io.sources.fetching import Source
 from tasteflow.store.artifacts import Facts, save_json
 from tasteflow.store.forgotten import Forgotten
 
-UNRATED = "seen but not rated"
 _WITHHELD = "(withheld)"
 
 
@@ -40,11 +37,11 @@ def ingest_into(
     dropped = _drop_rows_of(database, forgotten) if forgotten else []
     rejects, skipped = find_rejects(database, table), table.notes
     if forgotten:  # a row that cannot be read may be theirs, so none is quoted
-        rejects = [reject._replace(row=_WITHHELD) for reject in rejects]
+        rejects = [reject._replace(text=_WITHHELD) for reject in rejects]
         skipped = [note.partition(": ")[0] for note in skipped]
     source.require_unchanged()
     accepted = len(database.sql("FROM cleaned WHERE reason IS NULL"))
-    _require_usable(table.label, accepted, rejects, columns.max_rejected)
+    require_usable(table.label, accepted, rejects, columns.max_rejected)
 
     def save(name: str, file: str) -> int:
         copy = f"COPY ({sql.text(name)}) TO $path (FORMAT parquet, DICTIONARY_SIZE_LIMIT 1000)"
@@ -81,21 +78,3 @@ def _drop_rows_of(database: DuckDBPyConnection, forgotten: Forgotten) -> list[in
     users = database.sql("SELECT DISTINCT user_id FROM cleaned WHERE user_id IS NOT NULL").fetchnumpy()["user_id"]
     delete = "DELETE FROM cleaned WHERE user_id IN (SELECT unnest($users::VARCHAR[])) RETURNING record"
     return [record for (record,) in database.execute(delete, {"users": forgotten.among(users)}).fetchall()]
-
-
-def _require_usable(label: str, accepted: int, rejects: list[Reject], most: float) -> None:
-    """Rows that say "seen but not rated" are no fault. One bad row never fails a file, however small."""
-    faults = [reject for reject in rejects if reject.reason != UNRATED]
-    share = len(faults) / max(accepted + len(rejects), 1)
-    if accepted and (share <= most or (len(faults) == 1 and most)):
-        return
-    common = [reason for reason, _ in Counter(reject.reason for reject in faults or rejects).most_common(3)]
-    examples = [next(reject for reject in rejects if reject.reason == reason) for reason in common]
-    examples = (examples + [reject for reject in faults[:6] if reject not in examples])[:3]
-    shown = "; ".join(f"line {reject.line:,}, {reject.reason}: {reject.row[:60]!r}" for reject in examples)
-    if not accepted:
-        raise InputError(f"{label} has no usable ratings" + (f": {shown}." if shown else "."))
-    blank = ' If a blank means seen but not rated, set missing = [""].' if "no overall rating" in common else ""
-    raise InputError(
-        f"{share:.1%} of the rows of {label} cannot be used, and --max-rejected is {most:g}. Such as {shown}.{blank}"
-    )

@@ -24,8 +24,7 @@ from tasteflow.io.columns.roles import Headers, like_trained
 from tasteflow.io.formats.arrow import frame_as_arrow, load_arrow
 from tasteflow.io.formats.loading import load_table
 from tasteflow.io.formats.table import Purpose, Table, TableSource
-from tasteflow.io.ingestion import UNRATED
-from tasteflow.io.rejects import find_rejects
+from tasteflow.io.rejects import UNRATED, find_rejects
 from tasteflow.kernels.arrays import Floats
 
 Trained = Mapping[str, Any]

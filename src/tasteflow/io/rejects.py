@@ -1,37 +1,50 @@
-"""The rejects file: every row that was not used, with its line and the reason."""
+"""The rows that were not used: which they are, whether they are too many, and the file that lists them."""
 
 import csv
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
-from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection
 
-from tasteflow.io.formats.table import Table
+from tasteflow.errors import InputError
+from tasteflow.io.formats.table import Located, Table
 from tasteflow.text import spreadsheet_safe
 
-
-class Reject(NamedTuple):
-    line: int
-    reason: str
-    row: str
-    file: str
+UNRATED = "seen but not rated"
 
 
-def find_rejects(database: DuckDBPyConnection, table: Table) -> list[Reject]:
+def find_rejects(database: DuckDBPyConnection, table: Table) -> list[Located]:
     """The rows that `cleaned` gives a reason for, and those that never reached it."""
     reasons = defaultdict(list)
     query = "SELECT record, cell, reason FROM cleaned WHERE reason IS NOT NULL ORDER BY record, cell"
     for record, cell, reason in database.sql(query).fetchall():
         reasons[record].append(f"{table.headers[cell - 1]}: {reason}" if cell else reason)
-    located = [(found, reason) for found in table.locate(list(reasons)) for reason in reasons[found.record]]
-    located += [(found, str(found.reason)) for found in table.malformed]
-    rejects = [Reject(found.line, reason, found.text[:1000], found.file or table.label) for found, reason in located]
-    return sorted(rejects, key=lambda reject: (reject.file, reject.line))
+    located = zip(table.locate(list(reasons)), reasons.values(), strict=True)
+    rejects = [row._replace(reason=reason) for row, own in located for reason in own]
+    return sorted(rejects + table.malformed, key=lambda reject: (reject.file, reject.line))
 
 
-def write_rejects(path: Path, rejects: list[Reject]) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(Reject._fields)
-        writer.writerows((line, *map(spreadsheet_safe, texts)) for line, *texts in rejects)
+def require_usable(label: str, accepted: int, rejects: list[Located], most: float) -> None:
+    """Rows that say "seen but not rated" are no fault. One bad row never fails a file, however small."""
+    faults = [reject for reject in rejects if reject.reason != UNRATED]
+    share = len(faults) / max(accepted + len(rejects), 1)
+    if accepted and (share <= most or (len(faults) == 1 and most)):
+        return
+    common = [reason for reason, _ in Counter(reject.reason for reject in faults or rejects).most_common(3)]
+    examples = [next(reject for reject in rejects if reject.reason == reason) for reason in common]
+    examples = (examples + [reject for reject in faults[:6] if reject not in examples])[:3]
+    shown = "; ".join(f"line {reject.line:,}, {reject.reason}: {reject.text[:60]!r}" for reject in examples)
+    if not accepted:
+        raise InputError(f"{label} has no usable ratings" + (f": {shown}." if shown else "."))
+    blank = ' If a blank means seen but not rated, set missing = [""].' if "no overall rating" in common else ""
+    raise InputError(
+        f"{share:.1%} of the rows of {label} cannot be used, and --max-rejected is {most:g}. Such as {shown}.{blank}"
+    )
+
+
+def write_rejects(path: Path, rejects: list[Located]) -> None:
+    with path.open("w", encoding="utf-8", newline="") as out:
+        writer = csv.writer(out)
+        writer.writerow(["line", "reason", "row", "file"])
+        for file, line, text, reason in rejects:
+            writer.writerow([line, *map(spreadsheet_safe, (reason, text[:1000], file))])

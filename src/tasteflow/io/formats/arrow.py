@@ -50,7 +50,7 @@ def load_arrow(database: DuckDBPyConnection, source: pa.Table, name: str, label:
     database.register("typed", source.rename_columns(columns))
     database.execute(f"CREATE OR REPLACE TABLE {name} AS SELECT {', '.join(selected)} FROM typed")
     database.unregister("typed")
-    return Table(name, label, headers, locator(database, name, len(headers), range(1, len(source) + 1)))
+    return Table(name, label, headers, locator(database, name, label, len(headers), range(1, len(source) + 1)))
 
 
 def _as_text(kind: pa.DataType) -> str:

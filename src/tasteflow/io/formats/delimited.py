@@ -170,7 +170,7 @@ def _load_tidy(
         for record in records:
             row = next(islice(rows, record - passed, None))
             passed = record + 1
-            yield Located(record, row.line, ",".join(row.cells))
+            yield Located(text.label, row.line, ",".join(row.cells))
 
     return Table(name, text.label, heading.headers, locate, heading.has_header)
 
@@ -188,7 +188,7 @@ def _load_json_lines(database: DuckDBPyConnection, text: _Text, name: str) -> Ta
             except (ValueError, AttributeError, RecursionError):
                 if not line.endswith("\n"):
                     raise InputError(f"{text.label} is cut short: line {number:,} ends in the middle.") from None
-                malformed.append(Located(None, number, line.strip(), "text that is not a JSON object"))
+                malformed.append(Located(text.label, number, line.strip(), "text that is not a JSON object"))
 
     headers = list({key: None for _, record in records() for key in record})
     if not 0 < len(headers) <= limits.COLUMNS:

@@ -3,7 +3,7 @@
 import re
 from array import array
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from duckdb import DuckDBPyConnection
 from tasteflow.errors import InputError
 from tasteflow.io.columns import names
 from tasteflow.io.formats import limits
-from tasteflow.io.formats.table import MOST_PLAIN_COLUMNS, Located, Table, row_expression
+from tasteflow.io.formats.table import MOST_PLAIN_COLUMNS, Locate, Located, Table, row_expression
 
 SAMPLE_ROWS = 60
 _MOST_TITLE_ROWS = 20
@@ -128,16 +128,15 @@ def load_rows(
         for line, cells in chunk:
             if len(cells) < width or (len(cells) > width and any(map(str.strip, cells[width:]))):
                 malformed.append(
-                    Located(None, line, ",".join(cells), f"{len(cells)} fields where the table has {width}")
+                    Located(label, line, ",".join(cells), f"{len(cells)} fields where the table has {width}")
                 )
             elif cells != header or width == 1:  # a header repeats where files were joined end to end
                 batch.append(cells[:width] if len(cells) > width else cells)
                 lines.append(line)
         database.register("batch", pa.table({"cells": pa.array(batch, pa.list_(pa.string()))}))
         database.execute(f"INSERT INTO {name} SELECT {columns} FROM batch")
-    return Table(
-        name, label, heading.headers, locator(database, name, width, lines), heading.has_header, malformed, notes
-    )
+    locate = locator(database, name, label, width, lines)
+    return Table(name, label, heading.headers, locate, heading.has_header, malformed, notes)
 
 
 def _less_footer(rows: Iterator[Row], width: int, notes: list[str], label: str) -> Iterator[Row]:
@@ -156,14 +155,12 @@ def _skipped(row: Row, where: str, label: str) -> str:
     return f"Skipped line {row.line:,} of {label}, {where}: {' '.join(row.filled)[:60]!r}."
 
 
-def locator(
-    database: DuckDBPyConnection, name: str, width: int, lines: Sequence[int]
-) -> Callable[[Sequence[int]], Iterator[Located]]:
+def locator(database: DuckDBPyConnection, name: str, label: str, width: int, lines: Sequence[int]) -> Locate:
     """For a table whose records are known to be on `lines`."""
 
     def locate(records: Sequence[int]) -> Iterator[Located]:
         query = f"SELECT rowid, {row_expression(width)} FROM {name} WHERE rowid IN (SELECT unnest($records)) ORDER BY 1"
         for record, cells in database.execute(query, {"records": list(records)}).fetchall() if records else ():
-            yield Located(record, lines[record], ",".join(cell or "" for cell in cells))
+            yield Located(label, lines[record], ",".join(cell or "" for cell in cells))
 
     return locate

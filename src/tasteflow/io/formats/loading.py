@@ -86,16 +86,14 @@ def load_tables(
 
     def locate(records: Sequence[int]) -> Iterator[Located]:
         for table, (start, stop) in zip(tables, pairwise(starts), strict=True):
-            own = [record - start for record in records if start <= record < stop]
-            for record, found in zip(own, table.locate(own), strict=False):
-                yield found._replace(record=record + start, file=table.label)
+            yield from table.locate([record - start for record in records if start <= record < stop])
 
     return replace(
         tables[0],
         name="source",
         label=f"{tables[0].label} and {len(paths) - 1} more",
         locate=locate,
-        malformed=[found._replace(file=table.label) for table in tables for found in table.malformed],
+        malformed=[row for table in tables for row in table.malformed],
         notes=[note for table in tables for note in table.notes][:20],
     )
 

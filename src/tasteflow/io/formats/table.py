@@ -22,13 +22,16 @@ MOST_PLAIN_COLUMNS = 100
 
 
 class Located(NamedTuple):
-    """A row of the source, for the rejects file. One that did not fit the table has no record number."""
+    """A row of the source, as the rejects file shows it."""
 
-    record: int | None
+    file: str
     line: int
     text: str
-    reason: str | None = None
-    file: str | None = None
+    reason: str = ""
+
+
+Locate = Callable[[Sequence[int]], Iterator[Located]]
+"""Finds each of the given records, which ascend."""
 
 
 @dataclass(frozen=True)
@@ -40,10 +43,10 @@ class Table:
     """What to call the source in messages."""
     headers: list[str]
     """With none in the source, "1", "2" and so on."""
-    locate: Callable[[Sequence[int]], Iterator[Located]]
-    """Finds the given records, which ascend."""
+    locate: Locate
     has_header: bool = True
     malformed: list[Located] = field(default_factory=list)
+    """The rows that did not fit the table, and so are no records."""
     notes: list[str] = field(default_factory=list)
     """What was skipped, as sentences."""
 
