@@ -53,7 +53,7 @@ def ingest_into(
     roles = reviews.roles
     if roles and dropped:  # items are described from the source's own cells
         database.execute(f"DELETE FROM {table.name} WHERE rowid IN (SELECT unnest($records))", {"records": dropped})
-    save_json(out / "items.json", items_in_ratings(database, table, roles) if roles else {})
+    save_json(out / "items.json", items_in_ratings(database, table, roles, reviews.item_id) if roles else {})
     save_json(out / "seen.json", seen)
     write_rejects(out / "rejects.csv", rejects)
     return {
@@ -65,7 +65,7 @@ def ingest_into(
         "forgotten": len(dropped),
         "newest": newest,
         "filled": dict(zip(["overall", *reviews.aspects], filled, strict=True)),
-        "columns": roles and roles.to_json(),
+        "columns": roles and asdict(roles),
         "aspects": reviews.aspects,
         "scales": [asdict(scale) for scale in reviews.scales],
         "missing": reviews.missing,

@@ -19,14 +19,14 @@ Descriptions = dict[str, dict[str, str]]
 """By attribute, then by item ID. The item's name is the attribute "name"."""
 
 
-def items_in_ratings(database: DuckDBPyConnection, table: Table, roles: Roles) -> Descriptions:
+def items_in_ratings(database: DuckDBPyConnection, table: Table, roles: Roles, item_id: str) -> Descriptions:
     """The name, and every column with no role whose value belongs to the item, not to the review."""
     used = {roles.user, roles.item, roles.rating, roles.time, roles.name, *roles.aspects}
     spare = [header for header in table.headers if header not in used]
     spare = [
         header for header in spare[:_MOST_ATTRIBUTES] if constancy(database, table, roles.item, header)[0] >= CONSTANT
     ]
-    return _describe(database, table, roles.item_id, roles.name, spare * table.has_header)
+    return _describe(database, table, item_id, roles.name, spare * table.has_header)
 
 
 def read_items(
@@ -67,17 +67,11 @@ def _describe(
     headers |= {"name": name} if name else {}
     if not headers:
         return {}
-    _view(database, table, key, list(headers.values()))
+    columns = ", ".join(f"{table.column(header)} AS a{index}" for index, header in enumerate(headers.values()))
+    database.execute(f"CREATE OR REPLACE VIEW described AS SELECT {key} AS item_id, {columns} FROM {table.name}")
     found = database.execute(sql.text("descriptions.sql")).fetchnumpy()
     descriptions: Descriptions = {}
     for index, attribute in enumerate(headers):
         own = found["source_column"] == f"a{index}"
         descriptions[attribute] = dict(zip(found["item_id"][own], found["value"][own], strict=True))
     return descriptions
-
-
-def _view(database: DuckDBPyConnection, table: Table, key: str, headers: Sequence[str]) -> None:
-    columns = [f"{table.column(header)} AS a{index}" for index, header in enumerate(headers)]
-    database.execute(
-        f"CREATE OR REPLACE VIEW described AS SELECT {key} AS item_id, {', '.join(columns)} FROM {table.name}"
-    )

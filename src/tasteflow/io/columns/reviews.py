@@ -1,7 +1,7 @@
 """A table of ratings, long or wide, as the table `cleaned`: a row for each review, with any reason to reject it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -30,6 +30,8 @@ class Reviews:
     missing: dict[str, list[float]]
     """The numbers that mean "unrated", for "overall" and each aspect."""
     notes: list[str]
+    item_id: str = ""
+    """The SQL that reads an item's ID from the table, if that is no sheet."""
 
 
 def read_reviews(
@@ -40,9 +42,12 @@ def read_reviews(
     if sheets.looks_wide(table, given):
         return _read_wide(database, table, given, trained)
 
+    def cell(header: str) -> str:
+        return table.column(header) if header else "NULL::VARCHAR"
+
     @cache
-    def values_of(header: str | None) -> Values:
-        return read_values(database, table.name, "NULL::VARCHAR" if header is None else table.column(header))
+    def values_of(header: str) -> Values:
+        return read_values(database, table.name, cell(header))
 
     roles, notes = find_roles(database, table, given, values_of)
     aspects = names.aspect_names(roles.aspects, roles.rating)
@@ -51,35 +56,31 @@ def read_reviews(
         aspects = list(map(known.get, roles.aspects, aspects))
     headers = [roles.rating or "", *roles.aspects]
     missing = _known_markers(given, trained, dict(zip(["overall", *aspects], headers, strict=True)))
-    reading = read_scales({header: values_of(header or None) for header in headers}, given.scale, missing)
+    reading = read_scales({header: values_of(header) for header in headers}, given.scale, missing)
 
-    user, item = (
-        id_expression(database, table.name, table.column(header), header) for header in (roles.user, roles.item)
-    )
+    user, item = (id_expression(database, table.name, table.column(key), key) for key in (roles.user, roles.item))
     time = "NULL::DOUBLE"
     if roles.time:
         time = time_expression(database, table.name, table.column(roles.time), roles.time, given.date_order)
     keys = f"rowid AS record, 0 AS cell, {user} AS user_id, {item} AS item_id, {time} AS time"
-    cells = [table.column(header) if header else "NULL::VARCHAR" for header in headers]
-    _clean(database, table.name, keys, cells, headers, reading, given)
+    _clean(database, table.name, keys, list(map(cell, headers)), headers, reading, given)
     markers = dict(zip(["overall", *aspects], reading.markers, strict=True))
-    return Reviews(replace(roles, item_id=item), aspects, reading.scales, markers, notes + reading.notes)
+    return Reviews(roles, aspects, reading.scales, markers, notes + reading.notes, item)
 
 
 def _read_wide(
     database: DuckDBPyConnection, table: Table, given: ColumnConfig, trained: Mapping[str, Any] | None
 ) -> Reviews:
-    sheet, header = sheets.melt(database, table, given), "the sheet"
+    notes, header = sheets.melt(database, table, given), "the sheet"
     missing = _known_markers(given, trained, {"overall": header})
     reading = read_scales({header: read_values(database, "melted", "rating")}, given.scale, missing)
     # Here a marker only fills a cell that would be blank. It does not say that the item was seen.
     database.execute(
         "DELETE FROM melted WHERE list_contains($markers::DOUBLE[], as_rating(rating))", {"markers": reading.markers[0]}
     )
-    user, item = ("header", "key") if sheet.by_item else ("key", "header")
-    keys = f"record, cell, {user} AS user_id, {item} AS item_id, NULL::DOUBLE AS time"
+    keys = "record, cell, user_id, item_id, NULL::DOUBLE AS time"
     _clean(database, "melted", keys, ["rating"], ["the rating"], reading, given)
-    return Reviews(None, [], reading.scales, {"overall": reading.markers[0]}, sheet.notes + reading.notes)
+    return Reviews(None, [], reading.scales, {"overall": reading.markers[0]}, notes + reading.notes)
 
 
 def _known_markers(
@@ -114,12 +115,8 @@ def _clean(
         if markers:
             rating = f"CASE WHEN read_{index} NOT IN ({', '.join(map(sql.number, markers))}) THEN {rating} END"
         ratings.append(f"{rating} AS rating_{index}")
-    declared = (
-        given.missing
-        if isinstance(given.missing, list)
-        else [each for listed in (given.missing or {}).values() for each in listed]
-    )
-    unrated = "true" if "" in declared else "read_0 IS NOT NULL"
+    declared = given.missing.values() if isinstance(given.missing, dict) else [given.missing or []]
+    unrated = "true" if any("" in markers for markers in declared) else "read_0 IS NOT NULL"
     database.execute(
         f"CREATE OR REPLACE VIEW reviews AS SELECT record, cell, user_id, item_id, time, {', '.join(ratings)}, "
         f"{unrated} AS marked FROM (SELECT {keys}, {', '.join(read)} FROM {relation})"

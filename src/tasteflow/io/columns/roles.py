@@ -1,8 +1,8 @@
 """Which column is which: from the settings, then the usual names, then the values."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, get_args
 
 from duckdb import DuckDBPyConnection
 
@@ -17,6 +17,8 @@ from tasteflow.io.formats.table import Table
 CONSTANT = 0.9
 """The share of items that must keep one value for it to be theirs. Some get renamed or reclassified."""
 _LEAST_GROUPS = 20
+ROW_NUMBER = "#"
+"""As the user column, it says that each row is a user, known by its number."""
 
 
 @dataclass(frozen=True)
@@ -29,11 +31,6 @@ class Roles:
     aspects: list[str]
     time: str | None
     name: str | None
-    item_id: str = ""
-    """The SQL that reads an item's ID."""
-
-    def to_json(self) -> dict[str, Any]:
-        return {role: header for role, header in asdict(self).items() if role != "item_id"}
 
 
 class Headers:
@@ -41,7 +38,10 @@ class Headers:
 
     def __init__(self, table: Table, given: ColumnConfig) -> None:
         self._table = table
-        self._given = {role: self.find(header) for role, header in _given_roles(given).items()}
+        named: dict[names.Role, str | None] = {role: getattr(given, f"{role}_col") for role in get_args(names.Role)}
+        if given.user_col == ROW_NUMBER:
+            del named["user"]
+        self._given = {role: self.find(header) for role, header in named.items() if header}
         self.aspects = None if given.aspect_cols is None else [self.find(header) for header in given.aspect_cols]
         # An item's name may also be its ID.
         taken = [header for role, header in self._given.items() if role != "name"] + (self.aspects or [])
@@ -83,17 +83,6 @@ class Headers:
             f"Cannot tell which column of {self._table.label} holds the {role}. "
             f"Name it with --{role}-col. The columns are {quoted(self._table.headers)}."
         )
-
-
-def _given_roles(given: ColumnConfig) -> dict[names.Role, str]:
-    roles: dict[names.Role, str | None] = {
-        "user": given.user_col if given.user_col != "#" else None,
-        "item": given.item_col,
-        "rating": given.rating_col,
-        "time": given.time_col,
-        "name": given.name_col,
-    }
-    return {role: header for role, header in roles.items() if header}
 
 
 def like_trained(given: ColumnConfig, table: Table, trained: Mapping[str, Any] | None) -> ColumnConfig:

@@ -1,7 +1,5 @@
 """Wide sheets: a row for each user and a column for each item, or the other way round."""
 
-from dataclasses import dataclass
-
 from duckdb import DuckDBPyConnection
 
 from tasteflow import sql
@@ -9,20 +7,8 @@ from tasteflow.config.schema import ColumnConfig
 from tasteflow.errors import InputError, quoted
 from tasteflow.io.columns import names
 from tasteflow.io.columns.cells import id_expression
-from tasteflow.io.columns.roles import Headers, counts_rows
+from tasteflow.io.columns.roles import ROW_NUMBER, Headers, counts_rows
 from tasteflow.io.formats.table import Table
-
-ROW_NUMBER = "#"
-"""As the user column, it says that each row is a user, known by its number."""
-
-
-@dataclass(frozen=True)
-class Sheet:
-    """The table `melted` has its filled cells: record, cell, key, header and rating."""
-
-    by_item: bool
-    """Whether its rows are items."""
-    notes: list[str]
 
 
 def looks_wide(table: Table, given: ColumnConfig) -> bool:
@@ -30,18 +16,15 @@ def looks_wide(table: Table, given: ColumnConfig) -> bool:
     if given.layout or given.user_col == ROW_NUMBER:
         return given.layout != "long"
     headers = Headers(table, given)
-    named = [bool(headers.could_be(role)) for role in ("user", "item", "rating")]
-    if (
-        given.aspect_cols
-        or named[2]
-        or all(named[:2])
-        or (any(map(names.sounds_like_aspect, table.headers[1:6])) and not named[0])
-    ):
+    user, item, rating = (headers.could_be(role) for role in ("user", "item", "rating"))
+    has_aspects = any(map(names.sounds_like_aspect, table.headers[1:6]))
+    if given.aspect_cols or rating or (user and item) or (has_aspects and not user):
         return False
     return len(table.headers) >= (3 if table.has_header else 8)
 
 
-def melt(database: DuckDBPyConnection, table: Table, given: ColumnConfig) -> Sheet:
+def melt(database: DuckDBPyConnection, table: Table, given: ColumnConfig) -> list[str]:
+    """Makes the table `melted` of the filled cells: record, cell, user_id, item_id and rating. Returns notes."""
     key, by_item = _key_column(database, table, given)
     ids = "(rowid + 1)::VARCHAR" if key is None else table.cell(key)
     labels = database.sql(f"SELECT rowid, as_text({ids}) FROM {table.name}").fetchall()
@@ -73,9 +56,10 @@ def melt(database: DuckDBPyConnection, table: Table, given: ColumnConfig) -> She
     if len(set(headers)) < len(headers):
         twice = next(header for header in headers if headers.count(header) > 1)
         raise InputError(f"{table.label} has two columns named {twice!r}. Rename one.")
+    user, item = ("header", "key") if by_item else ("key", "header")
     database.execute(
-        "CREATE OR REPLACE TABLE melted AS FROM filled "
-        "JOIN (SELECT unnest($cells) AS cell, unnest($headers) AS header) USING (cell)",
+        f"CREATE OR REPLACE TABLE melted AS SELECT record, cell, {user} AS user_id, {item} AS item_id, rating "
+        "FROM filled JOIN (SELECT unnest($cells) AS cell, unnest($headers) AS header) USING (cell)",
         {"cells": [index + 1 for index in items], "headers": headers},
     )
     notes = [f"Read as a sheet with a row for each {'item' if by_item else 'user'}."]
@@ -83,7 +67,7 @@ def melt(database: DuckDBPyConnection, table: Table, given: ColumnConfig) -> She
         notes.append(f"Skipped the columns {quoted(dropped)}, which hold no ratings.")
     if summaries:
         notes.append(f"Skipped the summary rows {quoted(summaries.values())}.")
-    return Sheet(by_item, notes)
+    return notes
 
 
 def _key_column(database: DuckDBPyConnection, table: Table, given: ColumnConfig) -> tuple[int | None, bool]:
