@@ -29,6 +29,7 @@ from tasteflow.io.formats.table import MOST_PLAIN_COLUMNS, Located, Purpose, Tab
 _BINARY = re.compile(r"[\x00-\x08\x0e-\x19]")
 _HIGH_BYTE = re.compile(rb"[\x80-\xff]")
 _UTF8_LETTER = re.compile(rb"[\xc2-\xc5\xce-\xd1][\x80-\xbf]|[\xe2-\xed][\x80-\xbf]{2}")
+_MIXED = "is cut short, or mixes text encodings. Save it as UTF-8."
 _CHUNK = 1 << 20
 _READ = """
     CREATE OR REPLACE TABLE {name} AS FROM read_csv(
@@ -58,7 +59,7 @@ class _Text:
                         raise InputError(f"{self.label} is damaged, or is not a table: line {number:,} is not text.")
                     yield line.lstrip("\ufeff").rstrip("\x1a")
             except UnicodeError:
-                raise InputError(f"{self.label} is cut short, or mixes text encodings. Save it as UTF-8.") from None
+                raise InputError(f"{self.label} {_MIXED}") from None
 
     def rows(self) -> Iterator[Row]:
         lines: Iterable[str] = self.lines()
@@ -81,7 +82,7 @@ class _Text:
 
 
 def load_text(database: DuckDBPyConnection, path: Path, name: str, label: str, purpose: Purpose) -> Table:
-    text = _Text(path, label, _encoding(path))
+    text = _Text(path, label, _encoding(path, label))
     head = list(islice((line for line in text.lines() if line.strip()), SAMPLE_ROWS))
     if len(_BINARY.findall("".join(head))) > len(head) // 10:
         raise InputError(f"{label} is not a table. tasteflow reads CSV, TSV, JSON Lines, Parquet and Excel files.")
@@ -100,22 +101,22 @@ def load_text(database: DuckDBPyConnection, path: Path, name: str, label: str, p
     return _load_tidy(database, text, name, heading, sample) or load_rows(database, text.rows(), name, label, heading)
 
 
-def _encoding(path: Path) -> str:
+def _encoding(path: Path, label: str) -> str:
     """As told by the first part of the file that is not plain ASCII."""
     with path.open("rb") as file:
         chunks = iter(partial(file.read, _CHUNK), b"")
         telling = next((chunk for chunk in chunks if not chunk.isascii()), b"plain")
         telling += b"" if b"\0" in telling else file.readline(_CHUNK)
     encoding = UnicodeDammit(telling, user_encodings=["utf-8", "windows-1252", "latin-1"]).original_encoding or "utf-8"
-    # UTF-8 with a stray byte is still UTF-8, and is refused as mixed. Read otherwise, every accent would be garbled.
-    mixed = not encoding.startswith("utf") and 10 * len(_UTF8_LETTER.findall(telling)) > len(
-        _HIGH_BYTE.findall(telling)
-    )
-    return "utf-8" if mixed else encoding
+    # UTF-8 with a stray byte passes for Windows-1252, in which every accent would be garbled.
+    if not encoding.startswith("utf") and 10 * len(_UTF8_LETTER.findall(telling)) > len(_HIGH_BYTE.findall(telling)):
+        raise InputError(f"{label} {_MIXED}")
+    return encoding
 
 
 def _with_dialect(text: _Text, head: Sequence[str], purpose: Purpose) -> _Text:
-    if sum(line.count("::") >= 1 for line in head) > 0.7 * len(head):
+    # The detector knows only delimiters of one character.
+    if sum("::" in line for line in head) > 0.7 * len(head):
         return replace(text, delimiter="::")
     # A list of names has spaces in it, and one column.
     delimiters = [",", ";", "\t", "|"] + [" "] * (purpose == "ratings")
