@@ -35,7 +35,7 @@ Trained = Mapping[str, Any]
 def _opened(source: TableSource, purpose: Purpose = "ratings") -> Iterator[tuple[DuckDBPyConnection, Table]]:
     with TemporaryDirectory() as scratch, sql.connect(Path(scratch)) as database:
         if isinstance(source, str | os.PathLike):
-            table = load_table(database, Path(source), "source", Path(scratch), purpose)
+            table = load_table(database, Path(source), Path(scratch), purpose)
         elif not hasattr(source, "columns"):
             raise InputError(f"A table is a file's path or a DataFrame, not a {type(source).__name__}.")
         else:

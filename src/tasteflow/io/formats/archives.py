@@ -15,14 +15,15 @@ _ZIP, _GZIP, _OLD_EXCEL = b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe0"
 _NOT_DATA = re.compile(r"(^|/)(\.|_|readme|licen[cs]e)|/$", re.IGNORECASE)
 
 
-def _start(path: Path) -> bytes:
+def signature(path: Path) -> bytes:
+    """The first bytes, which tell a binary format."""
     with path.open("rb") as file:
         return file.read(4)
 
 
 def is_workbook(path: Path) -> bool:
-    if _start(path) != _ZIP or not zipfile.is_zipfile(path):
-        return _start(path) == _OLD_EXCEL
+    if signature(path) != _ZIP or not zipfile.is_zipfile(path):
+        return signature(path) == _OLD_EXCEL
     with zipfile.ZipFile(path) as archive:
         return not {"[Content_Types].xml", "content.xml"}.isdisjoint(archive.namelist())
 
@@ -30,10 +31,10 @@ def is_workbook(path: Path) -> bool:
 def unpack(path: Path, copy: Path, purpose: Purpose) -> tuple[Path, str]:
     """The file to read, which is `copy` if `path` is an archive; and its name."""
     try:
-        if _start(path).startswith(_GZIP):
+        if signature(path).startswith(_GZIP):
             with gzip.open(path) as packed:
                 return _copy(packed, copy, path), path.name  # type: ignore[arg-type]
-        if _start(path) == _ZIP and not is_workbook(path):
+        if signature(path) == _ZIP and not is_workbook(path):
             with zipfile.ZipFile(path) as archive, archive.open(member := _member(archive, path, purpose)) as stream:
                 return _copy(stream, copy, path), Path(member).name
     except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
@@ -45,7 +46,7 @@ def unpack(path: Path, copy: Path, purpose: Purpose) -> tuple[Path, str]:
 
 def gunzip_in_place(download: Path) -> None:
     """Done at once, as one that was cut off is worth fetching again, and as gzip's header has the time of day in it."""
-    if _start(download).startswith(_GZIP):
+    if signature(download).startswith(_GZIP):
         packed = download.rename(download.with_name(f"{download.name}.gz"))
         try:
             with gzip.open(packed) as stream:

@@ -36,19 +36,18 @@ def load_workbook(database: DuckDBPyConnection, path: Path, name: str, label: st
 
 def _choose(sheets: list[fastexcel.ExcelSheet], label: str) -> fastexcel.ExcelSheet:
     """The only one that could hold a table, or else the only one with the usual headers."""
-    tables = [
-        sheet for sheet in sheets if sheet.visible == "visible" and sheet.height > 1 and sheet.width > 1
-    ] or sheets[:1]
-    if len(tables) > 1:
-        headed = [
-            sheet for sheet in tables if any(names.is_header(row.filled) for row in islice(_rows(sheet), SAMPLE_ROWS))
-        ]
-        if len(headed) != 1:
-            raise InputError(
-                f"{label} has tables on the sheets {quoted(sheet.name for sheet in tables)}. Choose with --sheet."
-            )
-        return headed[0]
-    return tables[0]
+    tables = [sheet for sheet in sheets if sheet.visible == "visible" and sheet.height > 1 and sheet.width > 1]
+    if len(tables) < 2:
+        return (tables or sheets)[0]
+    headed = [sheet for sheet in tables if _has_header(sheet)]
+    if len(headed) != 1:
+        titles = quoted(sheet.name for sheet in tables)
+        raise InputError(f"{label} has tables on the sheets {titles}. Choose with --sheet.")
+    return headed[0]
+
+
+def _has_header(sheet: fastexcel.ExcelSheet) -> bool:
+    return any(names.is_header(row.filled) for row in islice(_rows(sheet), SAMPLE_ROWS))
 
 
 def _rows(sheet: fastexcel.ExcelSheet) -> Iterator[Row]:
@@ -66,9 +65,8 @@ def _refuse_if_too_large(path: Path, label: str) -> None:
             size = sum(member.file_size for member in archive.infolist())
             for member in archive.namelist():
                 if "worksheets/" in member and (extent := _EXTENT.search(archive.open(member).read(4096))):
-                    cells = max(
-                        cells, reduce(lambda total, letter: 26 * total + letter - 64, extent[1], 0) * int(extent[2])
-                    )
+                    columns = reduce(lambda total, letter: 26 * total + letter - 64, extent[1], 0)
+                    cells = max(cells, columns * int(extent[2]))
     if size > limits.WORKBOOK_BYTES or cells > limits.WORKBOOK_CELLS:
         raise InputError(
             f"{label} is over the limit for a workbook: {limits.WORKBOOK_BYTES >> 30} GB unpacked, "
