@@ -178,6 +178,10 @@ class GateConfig(Section):
     """How old the newest data may be. Unset, a scheduled run is stale after an unusually long pause in the source."""
 
 
+ENDINGS = (".parquet", ".jsonl", ".jsonl.gz", ".csv", ".csv.gz")
+"""Of the files that tables are written to."""
+
+
 class PublishConfig(Section, ExportOptions):
     """Where every user's list goes after each run, promotion and rollback. The other keys are `export`'s options."""
 
@@ -199,9 +203,8 @@ class PublishConfig(Section, ExportOptions):
     @field_validator("to")
     @classmethod
     def _can_be_swapped(cls, to: str | None) -> str | None:
-        endings = (".parquet", ".jsonl", ".jsonl.gz", ".csv", ".csv.gz")
-        if to and not is_postgres(to) and (is_url(to) or not to.lower().endswith(endings)):
-            raise InputError(f"Lists are published to PostgreSQL, or to a local file ending in {quoted(endings)}.")
+        if to and not is_postgres(to) and (is_url(to) or not to.lower().endswith(ENDINGS)):
+            raise InputError(f"Lists are published to PostgreSQL, or to a local file ending in {quoted(ENDINGS)}.")
         return to
 
 

@@ -5,37 +5,29 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from itertools import chain
 from pathlib import Path
-from typing import Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv, json, parquet
 
+from tasteflow.config.schema import ENDINGS
 from tasteflow.errors import InputError, InputWarning
 from tasteflow.kernels.arrays import Mask
 from tasteflow.store.files import replacing
 from tasteflow.text import FORMULA_START, PLAIN_NUMBER, spreadsheet_safe
 
-Format = Literal["parquet", "jsonl", "csv"]
-
-_ENDINGS: dict[str, Format] = {
-    ".parquet": "parquet",
-    ".jsonl": "jsonl",
-    ".jsonl.gz": "jsonl",
-    ".csv": "csv",
-    ".csv.gz": "csv",
-}
 _CHANGED_IDS = (
     "Some IDs start with =, +, - or @, so in CSV they have an apostrophe before them, or a spreadsheet would run "
     "them. For a program to read, write Parquet or JSON Lines."
 )
 
 
-def format_of(path: Path) -> Format:
-    for ending, name in _ENDINGS.items():
+def format_of(path: Path) -> str:
+    """One of parquet, jsonl and csv."""
+    for ending in ENDINGS:
         if path.name.lower().endswith(ending):
-            return name
-    raise InputError(f"Cannot tell how to write {path.name}: end its name in one of {', '.join(_ENDINGS)}.")
+            return ending.split(".")[1]
+    raise InputError(f"Cannot tell how to write {path.name}: end its name in one of {', '.join(ENDINGS)}.")
 
 
 def _compression(path: Path) -> str | None:
@@ -89,7 +81,7 @@ def versions_in(path: Path) -> Iterator[str | None]:
         yield None
 
 
-def _version_batches(stream: pa.NativeFile, kind: Format) -> Iterable[pa.RecordBatch]:
+def _version_batches(stream: pa.NativeFile, kind: str) -> Iterable[pa.RecordBatch]:
     """As text, since a version's ID may look like a number."""
     schema = pa.schema({"version": pa.string()})
     batches: Iterable[pa.RecordBatch]
