@@ -6,26 +6,27 @@ from prefect import flow
 
 from tasteflow.comparison import request
 from tasteflow.config.loading import find_store
-from tasteflow.flows.forms import Text
+from tasteflow.config.options import RecommendOptions
+from tasteflow.flows.forms import Text, takes_options
 from tasteflow.reports.tables import comparison_tables
 from tasteflow.tasks.runtime.display import show_summary, show_tables, summary_on_failure
 
 
 @flow(name="compare", persist_result=False)
 @summary_on_failure("comparison")
+@takes_options(RecommendOptions)
 def compare(
-    versions: Text = "", against: Text = "", user: Text = "", weights: str = "", store: str = ""
+    options: RecommendOptions, versions: Text = "", against: Text = "", user: Text = "", store: str = ""
 ) -> dict[str, Any]:
     """Compare a version's models, a user's lists from each of them, or two versions.
 
     Args:
         versions: Empty for the current version; one ID for another; or OLD,NEW to compare two.
         against: The model to set the others against. Empty for the champions.
-        user: Show this user's lists side by side.
-        weights: For those lists, which aspects matter, as in aroma=2,taste=2.
+        user: Show this user's lists side by side. The weights and filters apply to those.
         store: The folder of artifacts and versions.
     """
-    comparison = request.compare(find_store(store), versions, against or None, user or None, weights=weights or None)
+    comparison = request.compare(find_store(store), versions, against or None, user or None, **vars(options))
     show_summary(f"Summary of a comparison for version {comparison['version']}", _summary(comparison))
     show_tables("comparison", comparison_tables(comparison).values())
     return comparison

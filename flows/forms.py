@@ -30,7 +30,7 @@ def takes_options(kind: Any) -> Callable[[Callable[..., Any]], Callable[..., Any
 
         parameters, flow = list(signature(function).parameters.values())[1:], spread
         for name, each in declared.items():
-            blank: Any = (list[Text], []) if each.type == list[str] | None else (Text, "")
+            blank: Any = (list[Text], []) if each.type == list[str] | None else (str, "")
             shown, default = blank if each.default is None else (each.type, each.default)
             parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=shown))
             flow.__doc__ = f"{str(flow.__doc__).rstrip()}\n        {name}: {each.metadata['help']}"

@@ -36,6 +36,14 @@ def test_recommend_and_similar_match_the_api(cli, trained):
     assert recommender.similar(5, 1)["name"][0] in cli("similar", 5, "--store", trained).out
 
 
+@pytest.mark.parametrize("command", ["recommend", "compare --user"])
+def test_lists_fit_100_columns(cli, train, reviews, command):
+    train(reviews.assign(beer_name=reviews["beer_name"] * 4), models="popular,bias,mf,item-cosine,item-adjusted")
+    lines = cli(*command.split(), "generated-3", "--weights", "aroma=2").out.splitlines()
+    assert len(lines) > 10
+    assert max(map(len, lines)) <= 100
+
+
 def test_predict_keeps_every_row_and_marks_baselines(cli, trained):
     pairs = write("pairs.csv", "item,user\n5,generated-3\n5,stranger\n5,generated-3\n")
     result = cli("predict", pairs, "--out", "out.csv", "--store", trained)

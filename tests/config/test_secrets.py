@@ -11,8 +11,8 @@ from tasteflow import cli
 from tasteflow.config.loading import load_config
 from tasteflow.config.secrets import conceal, is_url, reveal
 from tasteflow.errors import InputError
-from tests.support import everything_recorded, run_command, server_environment, write
 from tests.io.test_postgres import execute, url  # noqa: F401
+from tests.support import everything_recorded, run_command, server_environment, write
 
 PASSWORD = "sesame 'a\\b' &c=d;@e/f?%41+é"
 QUERY = "SELECT * FROM ratings"

@@ -60,7 +60,7 @@ def test_a_program_ends_though_its_server_went_during_the_run():
     result = run_program(
         "import psutil, time, tasteflow\n"
         "from tasteflow.deployments import watchdog\n"
-        "from tasteflow.readers import ingestion\n"
+        "from tasteflow.io import ingestion\n"
         "def ingest(*arguments):\n"
         "    for child in psutil.Process().children():\n"
         "        child.kill()\n"

@@ -51,7 +51,9 @@ def test_train_and_recommend_in_a_store_shared_by_another_user(folder, reviews):
 @pytest.mark.parametrize("open_to_others", ["the cache", "its parent"])
 def test_kernels_are_not_cached_where_others_can_write(folder, open_to_others):
     (folder / "install").mkdir()
-    (folder / "install/program.py").write_text("from tasteflow.jit import kernel\nprint(kernel(lambda x: 2 * x)(2))")
+    (folder / "install/program.py").write_text(
+        "from tasteflow.kernels.jit import kernel\nprint(kernel(lambda x: 2 * x)(2))"
+    )
     if open_to_others == "the cache":
         (folder / f"tasteflow-kernels-{NOBODY}").mkdir()
         (folder / f"tasteflow-kernels-{NOBODY}").chmod(0o777)

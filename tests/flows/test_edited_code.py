@@ -97,6 +97,7 @@ def test_an_outside_model_is_cached_gated_served_and_missed(example, run):
     assert "RMSE of slope-one" in held["gate"]["reason"]
 
     shutil.rmtree(example)
+    Path("tasteflow.toml").write_text('models = ["slope-one"]')
     manifest = Store(".tasteflow").manifest()
     assert manifest.to_json()["models"]["slope-one"]["settings"] == {"head": 1000, "damping": 10}
     assert len(Recommender.open().recommend("generated-3", model="bias")) == 10

@@ -36,6 +36,7 @@ def counting(descriptor):
         os.kill(os.getpid(), getattr(signal, how))
     sync(descriptor)
 os.fsync = counting
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
 main()
 """
 

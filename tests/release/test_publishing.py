@@ -17,6 +17,7 @@ from tasteflow.errors import TransientError
 from tasteflow.io.sinks.files import versions_in, write_tables
 from tasteflow.kernels.arrays import as_table
 from tasteflow.release import publishing
+from tasteflow.reports.summary import describe_published
 from tasteflow.serving.export import Export
 from tasteflow.store.versions import Store
 from tests.support import write
@@ -74,7 +75,7 @@ def test_json_lines_hold_what_parquet_holds(ending):
     assert {*ITEMS[:2]} < set(found["item"])
     assert found["name"].tolist() == [None] * published["rows"]
     pd.testing.assert_frame_equal(found.astype(expected.dtypes), expected)
-    assert publishing.describe_published(published).endswith(f"{path}.")
+    assert describe_published(published).endswith(f"{path}.")
 
 
 def test_predictions_are_written_as_json_lines(trained):
@@ -93,7 +94,7 @@ def test_a_csv_leaves_out_the_ids_that_it_would_change(ending):
     assert {"-5", "007"} < set(found["item"]) <= set(ITEMS[2:])
     assert found["rank"].tolist() == [1, 2, 3] * 8
     assert (published["users_left_out"], published["items_left_out"]) == (1, 2)
-    sentence = publishing.describe_published(published)
+    sentence = describe_published(published)
     assert all(words in sentence for words in ("1 user and 2 items", "JSON Lines", "Parquet", "PostgreSQL"))
     assert not any(each in sentence + json.dumps(published) for each in ("@bob", *ITEMS[:2]))
 

@@ -60,4 +60,4 @@ def test_every_way_to_write_spares_the_trained_source_and_the_configured_inputs(
     assert Path("exports/jan.csv").read_text() == RATINGS
 
     write("tasteflow.toml", "not = = toml")
-    assert Recommender.open().export("exports/lists.parquet") == 2
+    assert Recommender.open(".tasteflow").export("exports/lists.parquet") == 2

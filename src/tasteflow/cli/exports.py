@@ -40,7 +40,7 @@ def predict(
 
     opened = common.open(version)
     if out:
-        require_not_input(out, [pairs, options.ratings, *known_inputs(opened.store, common.settings())])
+        require_not_input(out, [pairs, options.ratings, *known_inputs(opened.store, common.query_settings())])
     users, items = read_pairs(pairs, opened.manifest.data, user_col, item_col)
     choice, predicted = ratings.predict(opened, users, items, options)
     columns = {"user": np.array(users, object), "item": np.array(items, object), **predicted}
@@ -72,7 +72,7 @@ def export(
     """
     opened = common.open(version)
     with progress.showing(), progress.step("export"):
-        choice, rows = export_to(file, opened, options, table, wide, common.settings())
+        choice, rows = export_to(file, opened, options, table, wide, common.query_settings())
     _report_file(file, rows, answered_by(opened, choice), common)
 
 

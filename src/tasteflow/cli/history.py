@@ -1,10 +1,11 @@
 """The commands about the store's versions."""
 
+import textwrap
 from dataclasses import asdict
 from typing import Annotated
 
 from tasteflow.cli.options import COMMON, FLAGS, Common
-from tasteflow.cli.output import print_json, print_table, say
+from tasteflow.cli.output import WIDTH, print_json, print_table, say
 from tasteflow.comparison import request
 from tasteflow.config.options import RecommendOptions
 from tasteflow.reports.tables import comparison_tables
@@ -18,7 +19,7 @@ def versions(*, log: bool = False, common: Common = COMMON) -> None:
     Args:
         log: List every decision instead: promotions, holds and rollbacks.
     """
-    store = Store(common.settings().store)
+    store = Store(common.query_settings().store)
     history = store.history()
     rows = [asdict(event) for event in history.events] if log else []
     for manifest in [] if log else store.manifests():
@@ -62,13 +63,15 @@ def compare(
         against: The model to set the others against. Default: the champions.
         user: Show this user's lists side by side. The weights and filters apply to those.
     """
-    comparison = request.compare(Store(common.settings().store), versions, against, user, **vars(options))
+    comparison = request.compare(Store(common.query_settings().store), versions, against, user, **vars(options))
     if common.json:
         print_json(comparison)
         return
     for index, table in enumerate(comparison_tables(comparison).values()):
-        print("\n" * bool(index) + printable(table.title))
-        print_table(table.rows, table.digits)
+        print("\n" * bool(index) + textwrap.fill(printable(table.title), WIDTH))
+        names = list(comparison.get("lists", ()))
+        for at in range(0, len(names) or 1, 3):  # three lists side by side fit 100 columns
+            print_table(table.rows, table.digits, hide=names[:at] + names[at + 3 :])
     if "report" in comparison:
         say()
         say(f"Report: {comparison['report']}")

@@ -45,7 +45,7 @@ def trigger(flow: str, /, *, no_wait: bool = False, common: Common = COMMON, **p
     else:
         for table in result["tables"]:
             say(table["title"])
-            print_table(table["rows"])
+            print_table(table["rows"], fit=True)
             say()
         say(f"{result['state']}. {result['message'] or ''}".strip())
     if no_wait or result["state"] == "Completed":

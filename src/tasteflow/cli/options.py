@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from tasteflow.config.loading import load_config
+from tasteflow.config.loading import load_config, query_config
 from tasteflow.config.schema import Config, DataConfig, SplitConfig
 from tasteflow.serving.version import Version
 from tasteflow.store.versions import Store
@@ -32,8 +32,11 @@ class Common:
     def settings(self) -> Config:
         return load_config(self.config, {"store": self.store})
 
+    def query_settings(self) -> Config:
+        return query_config(self.config, self.store)
+
     def open(self, version: str | None) -> Version:
-        return Version.open(Store(self.settings().store), version)
+        return Version.open(Store(self.query_settings().store), version)
 
 
 COMMON = Common()

@@ -9,6 +9,7 @@ from typing import Any
 
 from tasteflow.text import format_cell, printable, shortened
 
+WIDTH = 100
 Row = Mapping[str, Any]
 
 
@@ -24,11 +25,11 @@ def warn(line: str) -> None:
     print(printable(line), file=sys.stderr)
 
 
-def print_table(rows: Sequence[Row], digits: int = 2, hide: Iterable[str] = (), width: int | None = None) -> None:
-    """A column with nothing in it is left out. To fit `width`, names are cut short and a reason goes below its row."""
+def print_table(rows: Sequence[Row], digits: int = 2, hide: Iterable[str] = (), fit: bool = False) -> None:
+    """A column with nothing in it is left out. To `fit`, names are cut short and a reason goes below its row."""
     from tabulate import tabulate
 
-    hidden = {*hide, *["reason"] * bool(width)}
+    hidden = {*hide, *["reason"] * fit}
     names = (
         [
             name
@@ -50,13 +51,13 @@ def print_table(rows: Sequence[Row], digits: int = 2, hide: Iterable[str] = (), 
         disable_numparse=True,
     )
     lines = layout(cells).splitlines() if names else []
-    if width and "name" in names and (excess := max(map(len, lines)) - width) > 0:
+    if fit and "name" in names and (excess := max(map(len, lines)) - WIDTH) > 0:
         room = max(max(len(row["name"]) for row in cells) - excess, 12)
         lines = layout([row | {"name": shortened(row["name"], room)} for row in cells]).splitlines()
     for line, row in zip(lines, [{}, *rows], strict=False):
         print(line)
-        if width and row.get("reason"):
-            print(textwrap.fill(printable(row["reason"]), width, initial_indent=" " * 8, subsequent_indent=" " * 8))
+        if fit and row.get("reason"):
+            print(textwrap.fill(printable(row["reason"]), WIDTH, initial_indent=" " * 8, subsequent_indent=" " * 8))
 
 
 def print_data(data: dict[str, Any]) -> None:

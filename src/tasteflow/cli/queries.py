@@ -1,18 +1,19 @@
 """The commands that list items. They load neither Prefect nor Dask."""
 
+import textwrap
 from typing import Annotated, Any
 
 from tasteflow.cli.options import COMMON, FLAGS, Common, VersionId
-from tasteflow.cli.output import print_json, print_table, say
+from tasteflow.cli.output import WIDTH, print_json, print_table, say
 from tasteflow.config.options import ListOptions, RecommendOptions
 from tasteflow.data.weights import describe_weights
 from tasteflow.kernels.arrays import rows_of
 from tasteflow.serving import lists
 from tasteflow.serving.similar import similar as find_similar
 from tasteflow.serving.version import Choice, Version
+from tasteflow.text import printable
 
 SAID_IN_TITLE = ("model", "version")
-_WIDTH = 100
 
 
 def recommend(
@@ -32,8 +33,8 @@ def recommend(
         print_json({**answer, "items": rows})
         return
     who = f"{len(everyone)} users" if len(everyone) > 1 else next(iter(everyone), "") or "a visitor"
-    say(f"For {who}, {in_words(answer)}")
-    print_table(rows, hide=(*SAID_IN_TITLE, "fallback", *(() if len(everyone) > 1 else ("user",))), width=_WIDTH)
+    print(textwrap.fill(printable(f"For {who}, {in_words(answer)}"), WIDTH))
+    print_table(rows, hide=(*SAID_IN_TITLE, "fallback", *(() if len(everyone) > 1 else ("user",))), fit=True)
     if not rows:
         say("No item is left to recommend.")
 
@@ -53,7 +54,7 @@ def similar(
         print_json({"item": item, "model": model, "version": opened.manifest.version, "items": rows_of(columns)})
         return
     say(f"Like {item}, by {model}, version {opened.manifest.version}")
-    print_table(rows_of(columns), digits=5, hide=SAID_IN_TITLE, width=_WIDTH)
+    print_table(rows_of(columns), digits=5, hide=SAID_IN_TITLE, fit=True)
     if not len(columns["item"]):
         say("No item is similar to it.")
 

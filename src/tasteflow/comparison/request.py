@@ -6,7 +6,7 @@ from typing import Any
 from tasteflow.comparison.lists import compare_lists
 from tasteflow.comparison.models import compare_models
 from tasteflow.comparison.versions import compare_versions
-from tasteflow.config.options import RecommendOptions
+from tasteflow.config.options import RecommendOptions, given_options
 from tasteflow.errors import InputError
 from tasteflow.serving.version import Version
 from tasteflow.store.versions import Store
@@ -23,8 +23,10 @@ def compare(
     versions = versions.replace(",", " ").split() if isinstance(versions, str) else versions
     if len(versions) > 2 or (len(versions) == 2 and (user is not None or against)):
         raise InputError("Name two versions to compare them, or one to compare its models or a user's lists.")
-    if for_lists.weights and user is None:
-        raise InputError("Weights apply to a user's lists. To measure the models under them, train with them.")
+    if given_options(for_lists) and user is None:
+        raise InputError(
+            "Weights and filters apply to a user's lists. To measure models under weights, train with them."
+        )
     manifests = [store.manifest(version) for version in versions] or [store.manifest()]
     if len(manifests) == 2:
         return compare_versions(store, *manifests)

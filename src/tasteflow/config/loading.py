@@ -20,9 +20,28 @@ _ENVIRONMENT_PREFIX = "TASTEFLOW_"
 
 def load_config(file: Path | str | None = None, overrides: Mapping[str, Any] | None = None) -> Config:
     """`overrides` has the shape of the file; a None in it leaves that setting as it is."""
-    layers = _from_file(Path(file) if file else CONFIG_FILE if CONFIG_FILE.is_file() else None)
+    return _checked(merge(_written(file), overrides or {}))
+
+
+def query_config(file: Path | str | None = None, store: Path | str | None = None) -> Config:
+    """Less the models, so that a machine which only answers needs no package that they are trained with."""
+    return _checked(merge(_written(file), {"store": store}) | {"models": None, "model": {}})
+
+
+def find_store(store: Path | str | None = None) -> Store:
+    """The one that is named, or else the one that the settings name."""
+    return Store(store or query_config().store)
+
+
+def _written(file: Path | str | None) -> dict[str, Any]:
+    return merge(
+        _from_file(Path(file) if file else CONFIG_FILE if CONFIG_FILE.is_file() else None), _from_environment()
+    )
+
+
+def _checked(values: dict[str, Any]) -> Config:
     try:
-        return Config.model_validate(merge(merge(layers, _from_environment()), overrides or {}))
+        return Config.model_validate(values)
     except ValidationError as error:
         raise explain(error) from None
 
@@ -63,8 +82,3 @@ def merge(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
         elif value is not None:
             merged[key] = value
     return merged
-
-
-def find_store(store: Path | str | None = None, file: Path | str | None = None) -> Store:
-    """The one that is named, or else the one that the settings name."""
-    return Store(store or load_config(file).store)

@@ -58,3 +58,8 @@ class ExportOptions(ListOptions, RatingOptions):
 
 
 FILE_OPTIONS = [each.name for each in fields(ExportOptions) if each.type == Path | None]
+
+
+def given_options(options: ModelOptions) -> dict[str, Any]:
+    """Those that were not left at their defaults."""
+    return {each.name: value for each in fields(options) if (value := getattr(options, each.name)) is not each.default}

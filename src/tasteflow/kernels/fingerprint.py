@@ -4,9 +4,11 @@ Docstrings and whole-line comments do not count, so editing one refits and recom
 """
 
 import ast
+import gc
 import hashlib
 import re
 import sys
+import threading
 from collections.abc import Iterator
 from functools import cache
 from importlib.util import find_spec, resolve_name
@@ -15,6 +17,7 @@ from pathlib import Path
 # These decide what runs, not what it gives. Following them would tie every stage to every other.
 _NOT_FOLLOWED = {"tasteflow", "tasteflow.config.schema", "tasteflow.tasks.runtime.stage"}
 _DATA_FILE = re.compile(r"""["'](\w+\.(?:sql|jinja))["']""")
+_parsing = threading.Lock()
 
 
 @cache
@@ -37,13 +40,15 @@ def sources_of(*modules: str) -> dict[str, str]:
 def _read(module: str) -> tuple[dict[str, str], list[str]]:
     """Its code and its data files; and what it imports, even within a function. Only packages get imported."""
     path, imported = _path(module), list[str]()
+    if path.suffix != ".py":  # compiled code, or a namespace package
+        return {module: hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else ""}, []
     lines = path.read_text(encoding="utf-8").split("\n")
     kept = [line if line.strip()[:1] not in ("", "#") else None for line in lines]
     package, roots = (
         module if path.stem == "__init__" else module.rpartition(".")[0],
         ("tasteflow", module.split(".")[0]),
     )
-    for node in _simple_statements(ast.parse("\n".join(lines))):
+    for node in _simple_statements(_parse("\n".join(lines))):
         span = slice(node.lineno - 1, node.end_lineno)
         is_docstring = isinstance(node, ast.Expr) and re.fullmatch(r'\s*"""((?!""").)*"""', " ".join(lines[span]))
         kept[span] = [None if is_docstring else line for line in lines[span]]
@@ -60,6 +65,18 @@ def _read(module: str) -> tuple[dict[str, str], list[str]]:
     return {module: code} | {file.name: file.read_text(encoding="utf-8") for file in files if file.exists()}, imported
 
 
+def _parse(text: str) -> ast.AST:
+    """Before Python 3.11.8, this fails if a collection lets a finaliser or another thread parse meanwhile."""
+    with _parsing:
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return ast.parse(text)
+        finally:
+            if collecting:
+                gc.enable()
+
+
 def _simple_statements(node: ast.AST) -> Iterator[ast.stmt]:
     """ast.walk would visit every expression too, and double the time of this."""
     parts = [part for name in ("body", "handlers", "orelse", "finalbody", "cases") for part in getattr(node, name, ())]
@@ -71,5 +88,6 @@ def _simple_statements(node: ast.AST) -> Iterator[ast.stmt]:
 
 @cache
 def _path(module: str) -> Path:
-    spec = None if module in sys.modules else find_spec(module)
-    return Path(str(spec.origin if spec else sys.modules[module].__file__))
+    if module in sys.modules:
+        return Path(getattr(sys.modules[module], "__file__", None) or "")
+    return Path(((spec := find_spec(module)) and spec.origin) or "")

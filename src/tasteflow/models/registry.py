@@ -15,25 +15,31 @@ from tasteflow.models.base import Family, Model, Rater, Settings
 
 class MissingFamily(InputError):
     def __init__(self, name: str) -> None:
-        super().__init__(f"The package that provides the model family {name!r} is missing. Install it here.")
+        super().__init__(f"The package that provides the model family {name!r} is missing, or cannot be imported.")
         self.name = name
 
 
 @cache
 def installed() -> dict[str, EntryPoint]:
-    return {point.name: point for point in entry_points(group="tasteflow.models")}
+    """Another package cannot take the name of one of ours."""
+    return {point.name: point for point in sorted(entry_points(group="tasteflow.models"), key=_is_ours)}
+
+
+def _is_ours(point: EntryPoint) -> bool:
+    return point.module.startswith("tasteflow.")
 
 
 def built_in() -> list[str]:
     """Only these are trained unasked. Another package's family is not even imported until it is named."""
-    return [name for name, point in installed().items() if point.module.startswith("tasteflow.")]
+    return [name for name, point in installed().items() if _is_ours(point)]
 
 
 @cache
 def load_family(name: str) -> Family:
-    if name not in installed():
-        raise MissingFamily(name)
-    family: Family = installed()[name].load()
+    try:
+        family: Family = installed()[name].load()
+    except (KeyError, ImportError) as error:
+        raise MissingFamily(name) from error
     return family
 
 
@@ -57,8 +63,10 @@ class Entry:
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Entry":
-        name, values = stored["family"], stored["settings"]
-        return cls(name, load_family(name).settings(**values) if name in installed() else _Unread(values))
+        try:
+            return cls(stored["family"], load_family(stored["family"]).settings(**stored["settings"]))
+        except MissingFamily:
+            return cls(stored["family"], _Unread(stored["settings"]))
 
     def to_json(self) -> dict[str, Any]:
         unread = isinstance(self.settings, _Unread) and {"settings": self.settings.stored}

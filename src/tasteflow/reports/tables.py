@@ -105,7 +105,7 @@ def _verdict(change: Mapping[str, Any]) -> dict[str, Any]:
 
 def _lists(comparison: Comparison) -> Titled:
     def cell(entry: Mapping[str, Any]) -> str:
-        return shortened(entry["name"] or entry["item"], 26) + (f" +{entry['also_in']}" if entry["also_in"] else "")
+        return shortened(entry["name"] or entry["item"], 25) + (f" +{entry['also_in']}" if entry["also_in"] else "")
 
     lists = comparison["lists"]
     rows = [

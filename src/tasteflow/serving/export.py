@@ -5,15 +5,14 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
 
 import numpy as np
 
 from tasteflow.config.inputs import inputs_of, require_not_input
-from tasteflow.config.loading import load_config
-from tasteflow.config.options import FILE_OPTIONS, ExportOptions
+from tasteflow.config.loading import query_config
+from tasteflow.config.options import FILE_OPTIONS, ExportOptions, given_options
 from tasteflow.config.schema import Config
 from tasteflow.data.histories import NEW_USER, Histories, pair_keys
 from tasteflow.data.weights import Target
@@ -151,7 +150,7 @@ def export_to(
 
     if kind not in get_args(TableKind):
         raise unknown("table", kind, get_args(TableKind))
-    given = {each.name: value for each in fields(options) if (value := getattr(options, each.name)) is not each.default}
+    given = given_options(options)
     read = [value for name, value in given.items() if name in FILE_OPTIONS or isinstance(value, os.PathLike)]
     require_not_input(path, [*read, *known_inputs(version.store, config)])
     if wide and kind not in ("similarities", "scores"):
@@ -176,7 +175,7 @@ def export_to(
 def known_inputs(store: Store, config: Config | None = None) -> list[object]:
     """What the stored versions were trained on, and what the next will be: by default, as tasteflow.toml says."""
     with suppress(InputError):  # a query from Python needs no settings, so broken ones must not stop it
-        config = config or load_config()
+        config = config or query_config()
     return inputs_of(*([config.model_dump()] if config else []), *(each.config for each in store.manifests()))
 
 

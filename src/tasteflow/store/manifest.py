@@ -59,7 +59,8 @@ class Manifest:
         return " ".join([self.version, *self.raters, *self.rankers])
 
     def to_json(self) -> dict[str, Any]:
-        return {"format": FORMAT, **asdict(self), "champions": self.champions}
+        models = {name: entry.to_json() for name, entry in self.models.items()}
+        return {"format": FORMAT, **asdict(self), "models": models, "champions": self.champions}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Manifest":
