@@ -1,6 +1,6 @@
 """Every setting, in one typed config.
 
-It is also the flows' parameter schema, so each description shows in the Prefect UI's form.
+It is also the flows' parameter schema, so each description shows in the Prefect UI's form, and in `--help`.
 """
 
 import os
@@ -60,11 +60,14 @@ _Path = Annotated[Path, AfterValidator(_absolute)]
 _Share = Annotated[float, Field(ge=0, le=0.9)]
 
 
+def setting(default: Any, about: str, **bounds: Any) -> Any:
+    return Field(default, description=about, **bounds)
+
+
 class Section(BaseModel):
     model_config = ConfigDict(
         extra="forbid",
         frozen=True,
-        use_attribute_docstrings=True,
         allow_inf_nan=False,
         defer_build=True,
         hide_input_in_errors=True,  # Prefect logs them, and an address may hold a password
@@ -89,32 +92,29 @@ def _setting_names(section: type[Section]) -> Iterator[str]:
 class ColumnConfig(Section):
     """How to read a table of ratings. What is left unset is recognised from the usual names."""
 
-    user_col: str | None = None
-    """The user column, if its name is not a usual one. With no header, columns are 1, 2 and so on."""
-    item_col: str | None = None
-    """The item column, likewise."""
-    rating_col: str | None = None
-    """The overall rating's column, likewise."""
-    aspect_cols: _Names | None = None
-    """The aspects' columns; '' for none."""
-    time_col: str | None = None
-    """The column that says which of two ratings of an item is the later; '' for none."""
-    name_col: str | None = None
-    """The column of item names."""
-    layout: Literal["long", "wide"] | None = None
-    """long: a row for each review. wide: a row for each user, and a column for each item."""
-    scale: Annotated[tuple[float, float], BeforeValidator(_split_commas)] | None = None
-    """The lowest and highest rating, as in 0,10. Rows outside them are rejected."""
-    missing: Annotated[_Markers | dict[str, _Markers] | None, BeforeValidator(_split_commas)] = None
-    """Numbers that mean "unrated", for all the rating columns or by column. "" adds a blank."""
-    ignore_cols: _Names = []
-    """Columns that are neither aspects nor, in a wide sheet, items."""
-    date_order: Literal["dmy", "mdy"] | None = None
-    """dmy or mdy, for dates like 01/02/2024."""
-    sheet: str | None = None
-    """Which sheet of a workbook to read."""
-    max_rejected: float = Field(0.05, ge=0, le=1)
-    """The share of rows that may be unusable before the run fails."""
+    user_col: str | None = setting(
+        None, "The user column, if its name is not a usual one. With no header, columns are 1, 2 and so on."
+    )
+    item_col: str | None = setting(None, "The item column, likewise.")
+    rating_col: str | None = setting(None, "The overall rating's column, likewise.")
+    aspect_cols: _Names | None = setting(None, "The aspects' columns; '' for none.")
+    time_col: str | None = setting(
+        None, "The column that says which of two ratings of an item is the later; '' for none."
+    )
+    name_col: str | None = setting(None, "The column of item names.")
+    layout: Literal["long", "wide"] | None = setting(
+        None, "long: a row for each review. wide: a row for each user, and a column for each item."
+    )
+    scale: Annotated[tuple[float, float], BeforeValidator(_split_commas)] | None = setting(
+        None, "The lowest and highest rating, as in 0,10. Rows outside them are rejected."
+    )
+    missing: Annotated[_Markers | dict[str, _Markers] | None, BeforeValidator(_split_commas)] = setting(
+        None, 'Numbers that mean "unrated", for all the rating columns or by column. "" adds a blank.'
+    )
+    ignore_cols: _Names = setting([], "Columns that are neither aspects nor, in a wide sheet, items.")
+    date_order: Literal["dmy", "mdy"] | None = setting(None, "dmy or mdy, for dates like 01/02/2024.")
+    sheet: str | None = setting(None, "Which sheet of a workbook to read.")
+    max_rejected: float = setting(0.05, "The share of rows that may be unusable before the run fails.", ge=0, le=1)
 
     @model_validator(mode="after")
     def _scale_ascends(self) -> Self:
@@ -124,20 +124,13 @@ class ColumnConfig(Section):
 
 
 class DataConfig(ColumnConfig):
-    source: _Location | None = None
-    """The ratings: a file, a folder, a pattern, a URL or a PostgreSQL address."""
-    query: str | None = None
-    """For a PostgreSQL source, the SELECT that gives them."""
-    items: _Location | None = None
-    """A file with a row for each item: its name, and attributes to filter by."""
-    items_key_col: str | None = None
-    """In that file, the column of IDs."""
-    items_name_col: str | None = None
-    """In that file, the column of names."""
-    items_query: str | None = None
-    """For PostgreSQL, the SELECT that gives the items."""
-    test: _Location | None = None
-    """Ratings to measure on, in place of the holdout. Their pairs are in no fit."""
+    source: _Location | None = setting(None, "The ratings: a file, a folder, a pattern, a URL or a PostgreSQL address.")
+    query: str | None = setting(None, "For a PostgreSQL source, the SELECT that gives them.")
+    items: _Location | None = setting(None, "A file with a row for each item: its name, and attributes to filter by.")
+    items_key_col: str | None = setting(None, "In that file, the column of IDs.")
+    items_name_col: str | None = setting(None, "In that file, the column of names.")
+    items_query: str | None = setting(None, "For PostgreSQL, the SELECT that gives the items.")
+    test: _Location | None = setting(None, "Ratings to measure on, in place of the holdout. Their pairs are in no fit.")
 
     def require_source(self) -> str:
         if self.source is None:
@@ -149,33 +142,32 @@ class DataConfig(ColumnConfig):
 
 
 class SplitConfig(Section):
-    holdout: _Share = 0.2
-    """The share of ratings that models are measured on."""
-    validation: _Share = 0.1
-    """The share of the rest that champions are chosen on."""
-    by: Literal["hash", "time"] = "hash"
-    """hash holds out ratings picked by their IDs, and time the latest ones."""
+    holdout: _Share = setting(0.2, "The share of ratings that models are measured on.")
+    validation: _Share = setting(0.1, "The share of the rest that champions are chosen on.")
+    by: Literal["hash", "time"] = setting(
+        "hash", "hash holds out ratings picked by their IDs, and time the latest ones."
+    )
 
 
 class GateConfig(Section):
     """When a new version is held back. Losses count only if they are significant too."""
 
-    rmse_margin: _Margin = 0.01
-    """How much worse any model's RMSE may be than in the current version, as a share."""
+    rmse_margin: _Margin = setting(
+        0.01, "How much worse any model's RMSE may be than in the current version, as a share."
+    )
     ndcg_margin: _Margin = 0.05
-    anchor_rmse_margin: _Margin = 0.02
-    """The same against the anchor, an older version that shows slow decay."""
+    anchor_rmse_margin: _Margin = setting(0.02, "The same against the anchor, an older version that shows slow decay.")
     anchor_ndcg_margin: _Margin = 0.10
-    anchor_days: _Margin = 30
-    """How often the anchor is renewed."""
-    added_rows_factor: _Margin = 2
-    """How many times its usual RMSE the current model may have on the added ratings."""
-    most_shrinkage: _Margin = 0.2
-    """The share of the old ratings, or of the users, that may go missing."""
-    most_off_scale: _Margin = 0.05
-    """The share of ratings that may be outside the old scale."""
-    max_age_days: _Margin | None = None
-    """How old the newest data may be. Unset, a scheduled run is stale after an unusually long pause in the source."""
+    anchor_days: _Margin = setting(30, "How often the anchor is renewed.")
+    added_rows_factor: _Margin = setting(
+        2, "How many times its usual RMSE the current model may have on the added ratings."
+    )
+    most_shrinkage: _Margin = setting(0.2, "The share of the old ratings, or of the users, that may go missing.")
+    most_off_scale: _Margin = setting(0.05, "The share of ratings that may be outside the old scale.")
+    max_age_days: _Margin | None = setting(
+        None,
+        "How old the newest data may be. Unset, a scheduled run is stale after an unusually long pause in the source.",
+    )
 
 
 ENDINGS = (".parquet", ".jsonl", ".jsonl.gz", ".csv", ".csv.gz")
@@ -185,12 +177,9 @@ ENDINGS = (".parquet", ".jsonl", ".jsonl.gz", ".csv", ".csv.gz")
 class PublishConfig(Section, ExportOptions):
     """Where every user's list goes after each run, promotion and rollback. The other keys are `export`'s options."""
 
-    to: _Location | None = None
-    """A .parquet, .jsonl or .csv file, or a PostgreSQL address."""
-    table: str = "recommendations"
-    """In PostgreSQL; it may start with a schema and a dot."""
-    n: Annotated[int, Field(ge=1)] | None = None  # type: ignore[assignment]
-    """Unset: the `n` that was trained with."""
+    to: _Location | None = setting(None, "A .parquet, .jsonl or .csv file, or a PostgreSQL address.")
+    table: str = setting("recommendations", "In PostgreSQL; it may start with a schema and a dot.")
+    n: Annotated[int, Field(ge=1)] | None = setting(None, "Unset: the `n` that was trained with.")  # type: ignore[assignment]
     weights: _Weights = None  # type: ignore[assignment]
 
     @field_validator("*", mode="before")
@@ -211,13 +200,17 @@ class PublishConfig(Section, ExportOptions):
 class ScheduleConfig(Section):
     """For `tasteflow up`."""
 
-    cron: str | None = None
-    """When to retrain: "0 3 * * *" is 03:00 each day."""
+    cron: str | None = setting(None, 'When to retrain: "0 3 * * *" is 03:00 each day.')
     timezone: str = "UTC"
-    name: str = Field("tasteflow", pattern=r"^[\w.-]+$")
-    """Of the deployments. Projects that share a server need different ones."""
-    max_hours: float = Field(24, gt=0, le=10_000)
-    """A deployed retrain that takes longer is stopped, so that one which hangs cannot stall the schedule."""
+    name: str = setting(
+        "tasteflow", "Of the deployments. Projects that share a server need different ones.", pattern=r"^[\w.-]+$"
+    )
+    max_hours: float = setting(
+        24,
+        "A deployed retrain that takes longer is stopped, so that one which hangs cannot stall the schedule.",
+        gt=0,
+        le=10_000,
+    )
 
     @field_validator("cron")
     @classmethod
@@ -239,32 +232,32 @@ class ScheduleConfig(Section):
 
 
 class Config(Section):
-    store: _Path = Field(Path(".tasteflow"), validate_default=True)
-    """The folder that holds artifacts and versions."""
+    store: _Path = setting(Path(".tasteflow"), "The folder that holds artifacts and versions.", validate_default=True)
     data: DataConfig = Field(default_factory=DataConfig)
     split: SplitConfig = Field(default_factory=SplitConfig)
-    models: Annotated[_Names, Field(min_length=1)] | None = None
-    """The models to train. Unset: all but the textbook forms, and every entry in `model`."""
-    model: dict[str, dict[str, Any]] = Field(default_factory=dict)
-    """Settings by model name. A name of your own also needs a `family`."""
-    weights: _Weights = None
-    """The aspect weights to train and measure under. Unset: the overall rating."""
-    blend: Blend = "half"
-    """How the weighted aspects mix with the overall rating: half, pooled or aspects."""
-    n: int = Field(10, ge=1, le=1000)
-    """The length of the lists that are measured and stored."""
-    seed: int = Field(0, ge=0, lt=2**32)
-    """For the models that use random numbers. The holdout does not depend on it."""
-    workers: Annotated[int, Field(ge=1, le=1024)] | None = None
-    """Threads to compute on. Unset: one for each core."""
-    scheduler: str | None = None
-    """The address of a Dask scheduler, to compute on its cluster. Its workers must share the store."""
-    sql_memory: str = Field("2GB", pattern=r"^\d+(\.\d+)? ?[MGT]i?B$")
-    """What a SQL stage may hold before it spills to disk."""
-    retries: int = Field(3, ge=0, le=100)
-    """How often a source or destination is tried again after a transient error."""
-    keep_last: int = Field(10, ge=0)
-    """The newest versions to keep. The current one, the rollback target and the anchor always stay."""
+    models: Annotated[_Names, Field(min_length=1)] | None = setting(
+        None, "The models to train. Unset: all but the textbook forms, and every entry in `model`."
+    )
+    model: dict[str, dict[str, Any]] = Field(
+        default_factory=dict, description="Settings by model name. A name of your own also needs a `family`."
+    )
+    weights: _Weights = setting(None, "The aspect weights to train and measure under. Unset: the overall rating.")
+    blend: Blend = setting("half", "How the weighted aspects mix with the overall rating: half, pooled or aspects.")
+    n: int = setting(10, "The length of the lists that are measured and stored.", ge=1, le=1000)
+    seed: int = setting(0, "For the models that use random numbers. The holdout does not depend on it.", ge=0, lt=2**32)
+    workers: Annotated[int, Field(ge=1, le=1024)] | None = setting(
+        None, "Threads to compute on. Unset: one for each core."
+    )
+    scheduler: str | None = setting(
+        None, "The address of a Dask scheduler, to compute on its cluster. Its workers must share the store."
+    )
+    sql_memory: str = setting(
+        "2GB", "What a SQL stage may hold before it spills to disk.", pattern=r"^\d+(\.\d+)? ?[MGT]i?B$"
+    )
+    retries: int = setting(3, "How often a source or destination is tried again after a transient error.", ge=0, le=100)
+    keep_last: int = setting(
+        10, "The newest versions to keep. The current one, the rollback target and the anchor always stay.", ge=0
+    )
     gate: GateConfig = Field(default_factory=GateConfig)
     publish: PublishConfig = Field(default_factory=PublishConfig)
     schedule: ScheduleConfig = Field(default_factory=ScheduleConfig)
