@@ -16,7 +16,7 @@ from tasteflow.tasks.runtime.display import show_summary, show_tables, summary_o
 @summary_on_failure("comparison")
 @takes_options(RecommendOptions)
 def compare(
-    options: RecommendOptions, versions: Text = "", against: Text = "", user: Text = "", store: str = ""
+    options: RecommendOptions, versions: Text = "", against: Text = "", user: Text = "", *, store: str = ""
 ) -> dict[str, Any]:
     """Compare a version's models, a user's lists from each of them, or two versions.
 

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 from tasteflow.errors import InputError
+from tasteflow.models.registry import MissingFamily
 from tasteflow.release.erase import erase, users_of
 from tasteflow.store.artifacts import DamagedArtifact
 from tasteflow.store.forgotten import Forgotten
@@ -16,6 +17,13 @@ def forget(store: Store, users: Collection[str]) -> dict[str, Any]:
     """Takes them out of every version, and keeps them out of later ones. If it is cut short, do it again."""
     if (current := store.intact(store.current())) and set(users) >= set(users_of(store, current)):
         raise InputError(f"That would leave no user at all. Delete {store.root} instead.")
+    for manifest in store.manifests():
+        try:
+            manifest.require_families()  # each says which of its arrays hold users
+        except MissingFamily as error:
+            raise InputError(
+                f"Nobody was forgotten, as version {manifest.version} cannot be rewritten. {error}"
+            ) from None
     with store.locked():
         Forgotten.read(store).adding(users).save(store)
     with progress.step("waiting for running flows"), store.locked("running"):

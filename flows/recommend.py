@@ -18,7 +18,7 @@ from tasteflow.tasks.runtime.display import show_summary, show_tables, summary_o
 @flow(name="recommend", persist_result=False)
 @summary_on_failure("recommendation")
 @takes_options(RecommendOptions)
-def recommend(options: RecommendOptions, user: Text, store: str = "") -> list[dict[str, Any]]:
+def recommend(options: RecommendOptions, user: Text, *, store: str = "") -> list[dict[str, Any]]:
     """List the items that a user has not rated and should like most.
 
     Args:

@@ -74,6 +74,13 @@ def test_the_configured_store_is_used_and_comparisons_are_frames(trained):
     assert set(tables["differences"]["verdict"]) <= {"better", "worse", "cannot tell"}
 
 
+def test_a_file_of_items_may_be_named_by_text(recommender):
+    first, second = recommender.recommend(SOMEONE, n=2)["item"]
+    Path("items.csv").write_text(f"item\n{first}\n")
+    assert recommender.recommend(SOMEONE, n=1, never_file="items.csv")["item"].tolist() == [second]
+    assert recommender.recommend(SOMEONE, only_file="items.csv")["item"].tolist() == [first]
+
+
 def test_similar_takes_the_filters(recommender):
     everything = recommender.similar(5, n=150)
     stouts = everything[everything["name"].str.contains("Stout")]["item"].tolist()

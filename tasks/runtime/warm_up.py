@@ -8,7 +8,7 @@ from tasteflow.data.histories import Histories
 from tasteflow.data.scale import HIGHEST, LOWEST, Scale
 from tasteflow.data.training import TrainingSet
 from tasteflow.data.weights import Target
-from tasteflow.models.registry import Entry
+from tasteflow.models.registry import Entry, built_in
 from tasteflow.ranking.top_n import by_popularity, rank
 from tasteflow.tasks.fit import fit_arrays
 
@@ -26,7 +26,7 @@ def warm_up(entries: Iterable[Entry]) -> Iterator[None]:
     target = Target.of(None, "half", [])
     data = TrainingSet(histories, histories.ratings[:, 0], target.mix, Scale(LOWEST, HIGHEST), hashes, hashes, seed=0)
     for given in entries:
-        if not given.settings.parts and given.kind.shape != "factorise":
+        if given.family in built_in() and not given.settings.parts and given.kind.shape != "factorise":
             # With the usual settings, as the user's may be refused, and that is for the run to say.
             entry = Entry(given.family, given.kind.settings()).started(len(users))
             model = entry.open(fit_arrays(entry, data), _SIZE)

@@ -37,7 +37,7 @@ def test_a_users_lists_stand_side_by_side(trained):
         assert entry["also_in"] == sum(entry["item"] in each for each in items.values()) - 1
 
 
-def test_versions_sit_one_exam(train, reviews):
+def test_versions_are_measured_on_the_same_ratings(train, reviews):
     settings = {"models": "item-adjusted,ease"}
     half, full = train(reviews[:2500], **settings), train(reviews, **settings)
     comparison = tasteflow.compare(versions=[half["version"], full["version"]])

@@ -159,7 +159,7 @@ def test_the_recommend_flow_takes_every_option(site):
         "weights": "aroma=3",
         "blend": "aspects",
     }
-    flags = [f"--{name}={value}" for name, value in options.items()]
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
     result = site.command("trigger", "recommend", "--user", "newcomer", "--rated", "5=4.5", *flags, "--json")
     [table] = json.loads(result.stdout)["tables"]
     expected = Recommender.open(site.store).recommend("newcomer", ratings={5: 4.5}, **options)

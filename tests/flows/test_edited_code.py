@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import tasteflow
 from tasteflow import InputError, Recommender
 from tasteflow.store.versions import Store
 from tests.support import checksums, computed, run_command
@@ -58,7 +59,7 @@ def test_an_edit_reruns_just_what_is_downstream_with_the_new_code(run):
 
     stages = after_editing("sql/weigh.sql", "::FLOAT AS", "::FLOAT * 0.999 AS")
     assert {stage for stage in stages if ":" not in stage} == {"weigh", "score", "report"}
-    assert not models_in(stages) - {"mf"}
+    assert models_in(stages) == set()  # neither is fitted to the weighted rating
 
 
 @pytest.fixture(scope="module")
@@ -96,7 +97,12 @@ def test_an_outside_model_is_cached_gated_served_and_missed(example, run):
     assert models_in(computed(held)) == {"slope-one"}
     assert "RMSE of slope-one" in held["gate"]["reason"]
 
+    edit(example / "slope_one.py", "damping", "shrinkage")
+    assert "missing or changed" in run(*TRAIN, status=3)["gate"]["reason"]
+
     shutil.rmtree(example)
+    with pytest.raises(InputError, match="Nobody was forgotten"):
+        tasteflow.forget("generated-3")
     Path("tasteflow.toml").write_text('models = ["slope-one"]')
     manifest = Store(".tasteflow").manifest()
     assert manifest.to_json()["models"]["slope-one"]["settings"] == {"head": 1000, "damping": 10}

@@ -16,7 +16,7 @@ from tests.support import long_tailed
     st.sampled_from([1e-9, 0.01, 0.5, 30.0]),
     st.sampled_from([None, {"a": 1, "b": 0}]),
 )
-def test_skipping_shelves_never_changes_a_list(seed, family, damping, weights):
+def test_pruning_never_changes_a_list(seed, family, damping, weights):
     data, target = training_set(long_tailed(seed, n_columns=3)), Target.of(weights, "aspects", ["a", "b"])
     model, users = fitted(family, data, damping=damping, shrinkage=2), data.histories
     with patch.object(reverse_neighbours, "_FIRST_BUCKET", 4):

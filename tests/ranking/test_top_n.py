@@ -42,7 +42,7 @@ def test_rank_equals_a_plain_sort(seed, n_items, n, density):
 
 
 @given(st.integers(0, 10**6), st.sampled_from([0.0, 0.05, 1.0]), st.sampled_from([0.01, 1.0, 30.0]))
-def test_skipping_shelves_never_changes_a_list(seed, offset_size, reach):
+def test_pruning_never_changes_a_list(seed, offset_size, reach):
     random = np.random.default_rng(seed)
     n_users, n_items = 12, 1500
     offsets = (offset_size * random.normal(size=n_items)).astype(np.float32)

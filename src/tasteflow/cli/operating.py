@@ -36,6 +36,7 @@ def trigger(flow: str, /, *, no_wait: bool = False, common: Common = COMMON, **p
         no_wait: Return as soon as the run is created.
         parameters: The flow's own, as in --user ann --weights aroma=2. For retrain, settings, as in --models mf.
     """
+    parameters = {name.replace("-", "_"): value for name, value in parameters.items()}
     settings, own = (parameters, {}) if flow == "retrain" else ({}, parameters)
     config = load_config(common.config, {"store": common.store, **settings})
     with progress.showing():

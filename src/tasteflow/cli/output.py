@@ -29,17 +29,10 @@ def print_table(rows: Sequence[Row], digits: int = 2, hide: Iterable[str] = (), 
     """A column with nothing in it is left out. To `fit`, names are cut short and a reason goes below its row."""
     from tabulate import tabulate
 
-    hidden = {*hide, *["reason"] * fit}
-    names = (
-        [
-            name
-            for name in rows[0]
-            if name not in hidden and any(row[name] or type(row[name]) in (int, float) for row in rows)
-        ]
-        if rows
-        else []
-    )
-    sides = ["right" if any(type(row[name]) in (int, float) for row in rows) else "left" for name in names]
+    shown = [name for name in (rows[0] if rows else ()) if name not in hide and not (fit and name == "reason")]
+    numeric = {name for name in shown if any(type(row[name]) in (int, float) for row in rows)}
+    names = [name for name in shown if name in numeric or any(row[name] for row in rows)]
+    sides = ["right" if name in numeric else "left" for name in names]
     cells = [
         {name: format_cell(row[name], max(digits, 3) if name == "score" else digits) for name in names} for row in rows
     ]

@@ -11,7 +11,6 @@ from tasteflow.serving.version import Version
 
 def compare_lists(version: Version, user: object, options: RecommendOptions) -> dict[str, Any]:
     """With weights, only the models that can use them. `also_in` counts the other lists that hold an item."""
-    version.users.find(user)
     target = version.choose_ranker(options.model, options.weights, options.blend).target
     lists = {
         name: recommend(version, [user], replace(options, model=name), reasons=False)[1]

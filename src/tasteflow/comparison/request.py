@@ -1,6 +1,7 @@
 """One call for a comparison, as the command line, the Python API and the `compare` flow make it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from tasteflow.comparison.lists import compare_lists
@@ -23,7 +24,7 @@ def compare(
     versions = versions.replace(",", " ").split() if isinstance(versions, str) else versions
     if len(versions) > 2 or (len(versions) == 2 and (user is not None or against)):
         raise InputError("Name two versions to compare them, or one to compare its models or a user's lists.")
-    if given_options(for_lists) and user is None:
+    if user is None and given_options(replace(for_lists, weights=for_lists.weights or None)).keys() - {"n", "blend"}:
         raise InputError(
             "Weights and filters apply to a user's lists. To measure models under weights, train with them."
         )

@@ -180,13 +180,13 @@ class PublishConfig(Section, ExportOptions):
     to: _Location | None = setting(None, "A .parquet, .jsonl or .csv file, or a PostgreSQL address.")
     table: str = setting("recommendations", "In PostgreSQL; it may start with a schema and a dot.")
     n: Annotated[int, Field(ge=1)] | None = setting(None, "Unset: the `n` that was trained with.")  # type: ignore[assignment]
-    weights: _Weights = None  # type: ignore[assignment]
+    weights: _Weights = setting(None, "Which aspects matter.")  # type: ignore[assignment]
 
     @field_validator("*", mode="before")
     @classmethod
     def _as_an_option(cls, value: Any, about: ValidationInfo) -> Any:
-        if isinstance(value, str) and cls.model_fields[str(about.field_name)].annotation == list[str] | None:
-            return [value]
+        if value is not None and cls.model_fields[str(about.field_name)].annotation == list[str] | None:
+            return [str(each) for each in (value if isinstance(value, list | tuple) else [value])]
         return _absolute(value) if about.field_name in FILE_OPTIONS and isinstance(value, str | Path) else value
 
     @field_validator("to")
@@ -278,7 +278,7 @@ class Config(Section):
     def entries(self) -> dict[str, Entry]:
         """The models to train, in order of preference."""
         usual = [name for name in built_in() if not load_family(name).textbook] if not self.models else []
-        known, entries = [*installed(), *self.model], dict[str, Entry]()
+        known, entries = list(dict.fromkeys([*installed(), *self.model])), dict[str, Entry]()
         for name in (wanted := list(self.models or [*usual, *self.model])):
             if name not in known:
                 raise unknown("model", name, known)

@@ -28,7 +28,7 @@ class Ladder(NamedTuple):
 
 @dataclass(frozen=True)
 class Settings:
-    """Plain dataclasses, so that queries need not load pydantic. The config checks their bounds."""
+    """A family's settings, as a frozen dataclass. The config checks the bounds in their annotations."""
 
     __pydantic_config__: ClassVar[dict[str, Any]] = {"extra": "forbid", "allow_inf_nan": False}
 

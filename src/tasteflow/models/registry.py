@@ -15,7 +15,7 @@ from tasteflow.models.base import Family, Model, Rater, Settings
 
 class MissingFamily(InputError):
     def __init__(self, name: str) -> None:
-        super().__init__(f"The package that provides the model family {name!r} is missing, or cannot be imported.")
+        super().__init__(f"The package that provides the model family {name!r} is missing, broken or changed.")
         self.name = name
 
 
@@ -38,7 +38,7 @@ def built_in() -> list[str]:
 def load_family(name: str) -> Family:
     try:
         family: Family = installed()[name].load()
-    except (KeyError, ImportError) as error:
+    except Exception as error:  # another package's fault must not stop the other models
         raise MissingFamily(name) from error
     return family
 
@@ -63,17 +63,25 @@ class Entry:
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Entry":
+        name, values = stored["family"], stored["settings"]
         try:
-            return cls(stored["family"], load_family(stored["family"]).settings(**stored["settings"]))
-        except MissingFamily:
-            return cls(stored["family"], _Unread(stored["settings"]))
+            return cls(name, load_family(name).settings(**values))
+        except (MissingFamily, TypeError):  # the package may have renamed a setting since
+            if name in built_in():
+                raise
+            return cls(name, _Unread(values))
 
     def to_json(self) -> dict[str, Any]:
-        unread = isinstance(self.settings, _Unread) and {"settings": self.settings.stored}
-        return asdict(self) | (unread or {})
+        return asdict(self) | ({"settings": self.settings.stored} if isinstance(self.settings, _Unread) else {})
+
+    @property
+    def usable(self) -> bool:
+        return not isinstance(self.settings, _Unread)
 
     @property
     def kind(self) -> Family:
+        if not self.usable:
+            raise MissingFamily(self.family)
         return load_family(self.family)
 
     @property
@@ -88,8 +96,8 @@ class Entry:
     @property
     def code(self) -> str:
         """The fingerprint of everything that fits it or scores with it."""
-        kind = self.kind
-        return fingerprint(kind.fit.partition(":")[0], kind.settings.__module__, kind.model.__module__)
+        kind, declared = self.kind, installed()[self.family].module
+        return fingerprint(declared, kind.fit.partition(":")[0], kind.settings.__module__, kind.model.__module__)
 
     def changed(self, **settings: Any) -> "Entry":
         return Entry(self.family, replace(self.settings, **settings))

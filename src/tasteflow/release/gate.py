@@ -10,7 +10,7 @@ from tasteflow.comparison.versions import VersionPair, lists_changed
 from tasteflow.config.schema import GateConfig
 from tasteflow.evaluation.evaluator import MapBlocks
 from tasteflow.evaluation.significance import Difference
-from tasteflow.models.registry import MissingFamily, load_family
+from tasteflow.models.registry import MissingFamily
 from tasteflow.release.data_checks import Finding, broken_columns, changed_ratings, lost_rows
 from tasteflow.release.model_checks import LEAST_PAIRS, losses, model_changes, unlikely_additions
 from tasteflow.serving.version import Version
@@ -55,7 +55,9 @@ def judge(store: Store, history: History, new: Manifest, rules: GateConfig, map_
     except DamagedArtifact:
         checks = _Checks([Finding("the version to compare it with is damaged", "the store's disk")])
     except MissingFamily as missing:
-        problem = f"the version to compare it with has the model family {missing.name!r}, whose package is missing"
+        problem = (
+            f"the version to compare it with has the model family {missing.name!r}, whose package is missing or changed"
+        )
         checks = _Checks([Finding(problem, "whether that package should be installed")])
     if version in history.rolled_back:
         cause = "it was rolled back"
@@ -93,8 +95,7 @@ def _check(store: Store, history: History, new: Manifest, rules: GateConfig, map
         margins = {"rmse": rules.anchor_rmse_margin, "ndcg": rules.anchor_ndcg_margin}
         rivals.append((VersionPair(store, anchor, new), f"the anchor version {anchor.version}", margins))
     for pair, _, _ in rivals:
-        for entry in pair.old.manifest.models.values():
-            load_family(entry.family)  # without one, the check would pass over that model
+        pair.old.manifest.require_families()  # or the check would pass over that model
     changed = lists_changed(before, Version(store, new))
 
     overlaps = [(pair.overlap, rival) for pair, rival, _ in rivals]

@@ -4,6 +4,7 @@ import operator
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -32,11 +33,16 @@ def allowed_items(version: Version, options: ListOptions) -> Mask | None:
     masks = [_matching(version, *condition) for condition in _conditions(options.where or ())]
     if options.min_ratings:
         masks.append(version.counts >= options.min_ratings)
-    if only := [each for each in (options.only, options.only_file) if each is not None]:
+    if only := [each for each in (options.only, _table(options.only_file)) if each is not None]:
         masks.append(_marked(version, only, required=True))
-    if never := [each for each in (options.never, options.never_file) if each is not None]:
+    if never := [each for each in (options.never, _table(options.never_file)) if each is not None]:
         masks.append(~_marked(version, never, required=False))
     return np.all(masks, axis=0) if masks else None
+
+
+def _table(source: Any) -> Any:
+    """Here a text names a file. Among IDs it would be one."""
+    return Path(source) if isinstance(source, str) else source
 
 
 def listed_ids(source: IdSource, role: Role, version: Version) -> list[object]:

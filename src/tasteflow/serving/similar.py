@@ -7,7 +7,6 @@ from tasteflow.data.histories import Histories
 from tasteflow.errors import InputError
 from tasteflow.kernels.arrays import Arrays, Ints
 from tasteflow.models.base import Model
-from tasteflow.models.registry import installed
 from tasteflow.serving.filters import allowed_items
 from tasteflow.serving.lists import provenance
 from tasteflow.serving.version import Version
@@ -35,7 +34,7 @@ def similarity_model(version: Version, model: str | None) -> str:
     if model is not None:
         version.require_model(model)
     entries, ordered = version.manifest.models, [*version.manifest.raters, *version.manifest.rankers]
-    usable = [model] if model else [name for name in ordered if entries[name].family in installed()]
+    usable = [model] if model else [name for name in ordered if entries[name].usable]
     for name in sorted(usable, key=lambda name: not entries[name].kind.answers_similar):
         if entries[name].kind.model.similar is not Model.similar:
             return name

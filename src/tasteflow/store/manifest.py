@@ -6,7 +6,7 @@ from typing import Any
 from tasteflow.data.scale import Scale
 from tasteflow.data.weights import Blend, Target
 from tasteflow.errors import InputError
-from tasteflow.models.registry import Entry
+from tasteflow.models.registry import Entry, MissingFamily
 
 FORMAT = 1
 
@@ -57,6 +57,11 @@ class Manifest:
     def digest(self) -> str:
         """What decides this version's answers, for the keys of stages that query it."""
         return " ".join([self.version, *self.raters, *self.rankers])
+
+    def require_families(self) -> None:
+        for entry in self.models.values():
+            if not entry.usable:
+                raise MissingFamily(entry.family)
 
     def to_json(self) -> dict[str, Any]:
         models = {name: entry.to_json() for name, entry in self.models.items()}

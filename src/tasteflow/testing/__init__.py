@@ -1,8 +1,4 @@
-"""What every model must do, as tests. In a test file, subclass a contract and name your family:
-
-class TestSlopeOne(RaterContract):
-    family = "slope-one"
-"""
+"""What every model must do, as tests. Subclass a contract and set its `family`, as examples/slope-one does."""
 
 from dataclasses import replace
 from functools import cache
@@ -78,7 +74,7 @@ class ModelContract:
 
     def test_awkward_data_gives_full_lists(self) -> None:
         for case, data in zip(_AWKWARD, map(training_set, _AWKWARD.values()), strict=True):
-            model = fitted(self.family, data)
+            model = fitted(self.family, data, **self.settings)
             assert (top(model, data, n=50).filled.sum(axis=1) == data.n_items - data.histories.lengths).all(), case
             assert not model.scores_are_ratings or np.isfinite(predict_all(model, data.histories)).all(), case
 

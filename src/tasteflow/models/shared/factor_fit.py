@@ -16,32 +16,12 @@ def learnt_columns(data: TrainingSet, settings: FactorSettings) -> tuple[Histori
     return Histories(users.starts, users.items, data.target[:, None], users.users), np.array(data.mix)[:, None]
 
 
-def factor_arrays(
-    *,
-    user_factors: Floats,
-    user_biases: Floats,
-    item_factors: Floats,
-    item_means: Floats,
-    columns: Floats,
-    noise_precision: Floats,
-    prior_precision: Floats,
-    prior_per_rating: Floats,
-    embedding: Floats | None = None,
-    prior_weights: Floats | None = None,
-) -> Arrays:
+def factor_arrays(user_factors: Floats, user_biases: Floats, item_factors: Floats, **others: Floats) -> Arrays:
     """The arrays that `Factors` reads. The item arrays include the unknown item's row."""
-    lengths = np.linalg.norm(user_factors, axis=1)
-    arrays = {
+    arrays = others | {
         "user_states": np.hstack([user_factors, user_biases]),
         "item_factors": item_factors,
-        "item_means": item_means,
         "item_norms": np.sqrt(np.einsum("ick,ick->ic", item_factors, item_factors)),
-        "reach": np.array([lengths.mean()]),
-        "columns": columns,
-        "noise_precision": noise_precision,
-        "prior_precision": prior_precision,
-        "prior_per_rating": prior_per_rating,
+        "reach": np.array([np.linalg.norm(user_factors, axis=1).mean()]),
     }
-    if embedding is not None and prior_weights is not None:
-        arrays |= {"embedding": embedding, "prior_weights": prior_weights}
     return {name: np.ascontiguousarray(array, np.float32) for name, array in arrays.items()}
