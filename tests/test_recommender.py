@@ -71,6 +71,11 @@ def test_the_configured_store_is_used_and_comparisons_are_frames(trained):
     Path("tasteflow.toml").write_text(f'store = "{trained}"')
     metrics, tables = Recommender.open().metrics, tasteflow.compare(frames=True)
     assert tables["metrics"].set_index("model")["nDCG@10"].to_dict() == metrics["ndcg"].to_dict()
+    lists = tasteflow.compare(user=SOMEONE, frames=True)["lists"].query("model == 'mf'")[["rank", "item", "name"]]
+    assert (
+        lists.to_numpy().tolist()
+        == Recommender.open().recommend(SOMEONE, model="mf")[lists.columns].to_numpy().tolist()
+    )
     assert set(tables["differences"]["verdict"]) <= {"better", "worse", "cannot tell"}
 
 

@@ -75,11 +75,13 @@ def compare(store: str | Path | None = None, *, frames: bool = False, **question
     import pandas as pd
 
     comparison = request.compare(find_store(store), **question)
-    return (
-        {name: pd.DataFrame(each.rows) for name, each in comparison_tables(comparison).items()}
-        if frames
-        else comparison
-    )
+    if frames and "lists" in comparison:
+        lists = comparison["lists"].items()
+        rows = [{"model": name, "rank": at, **row} for name, listed in lists for at, row in enumerate(listed, 1)]
+        return {"lists": pd.DataFrame(rows)}
+    if frames:
+        return {name: pd.DataFrame(table.rows) for name, table in comparison_tables(comparison).items()}
+    return comparison
 
 
 def promote(version: str, store: str | Path | None = None, *, config: str | Path | None = None) -> dict[str, Any]:

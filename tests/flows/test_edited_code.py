@@ -87,7 +87,8 @@ def test_the_example_keeps_the_contract(example, monkeypatch):
 
 
 def test_an_outside_model_is_cached_gated_served_and_missed(example, run):
-    first = run(*TRAIN)
+    run(*TRAIN, "--seed", 1, "--weights", "aroma=2")
+    first = run(*TRAIN)  # the gate finds that the same code gives the same answers
     assert 0.3 < first["metrics"]["slope-one"]["rmse"] < 0.6
     assert len(run("recommend", "generated-3", "--model", "slope-one", "--weights", "aroma=2")["items"]) == 10
     assert computed(run(*TRAIN)) == set()
@@ -96,6 +97,10 @@ def test_an_outside_model_is_cached_gated_served_and_missed(example, run):
     held = run(*TRAIN, status=3)
     assert models_in(computed(held)) == {"slope-one"}
     assert "RMSE of slope-one" in held["gate"]["reason"]
+
+    edit(example / "slope_one.py", "sums.swapaxes(0, 1) - sums", "sums - sums.swapaxes(0, 1)")
+    edit(example / "slope_one.py", "yield ratings", "yield 6 - ratings")  # the old version's answers change too
+    assert f"now gives version {first['version']} an RMSE" in run(*TRAIN, status=3)["gate"]["reason"]
 
     edit(example / "slope_one.py", "damping", "shrinkage")
     assert "missing or changed" in run(*TRAIN, status=3)["gate"]["reason"]

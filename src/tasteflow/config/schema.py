@@ -97,7 +97,7 @@ class ColumnConfig(Section):
     )
     item_col: str | None = setting(None, "The item column, likewise.")
     rating_col: str | None = setting(None, "The overall rating's column, likewise.")
-    aspect_cols: _Names | None = setting(None, "The aspects' columns; '' for none.")
+    aspect_cols: _Names | None = setting(None, "The aspects' columns, as in aroma,taste; '' for none.")
     time_col: str | None = setting(
         None, "The column that says which of two ratings of an item is the later; '' for none."
     )
@@ -109,7 +109,7 @@ class ColumnConfig(Section):
         None, "The lowest and highest rating, as in 0,10. Rows outside them are rejected."
     )
     missing: Annotated[_Markers | dict[str, _Markers] | None, BeforeValidator(_split_commas)] = setting(
-        None, 'Numbers that mean "unrated", for all the rating columns or by column. "" adds a blank.'
+        None, 'Numbers that mean "unrated", as in 0,99. A settings file can give them by column.'
     )
     ignore_cols: _Names = setting([], "Columns that are neither aspects nor, in a wide sheet, items.")
     date_order: Literal["dmy", "mdy"] | None = setting(None, "dmy or mdy, for dates like 01/02/2024.")
@@ -125,7 +125,7 @@ class ColumnConfig(Section):
 
 class DataConfig(ColumnConfig):
     source: _Location | None = setting(None, "The ratings: a file, a folder, a pattern, a URL or a PostgreSQL address.")
-    query: str | None = setting(None, "For a PostgreSQL source, the SELECT that gives them.")
+    query: str | None = setting(None, "For a PostgreSQL source, the SELECT that gives the ratings.")
     items: _Location | None = setting(None, "A file with a row for each item: its name, and attributes to filter by.")
     items_key_col: str | None = setting(None, "In that file, the column of IDs.")
     items_name_col: str | None = setting(None, "In that file, the column of names.")
@@ -236,7 +236,7 @@ class Config(Section):
     data: DataConfig = Field(default_factory=DataConfig)
     split: SplitConfig = Field(default_factory=SplitConfig)
     models: Annotated[_Names, Field(min_length=1)] | None = setting(
-        None, "The models to train. Unset: all but the textbook forms, and every entry in `model`."
+        None, "The models to train, as in mf,ease. Unset: the usual eight, and those under [model]."
     )
     model: dict[str, dict[str, Any]] = Field(
         default_factory=dict, description="Settings by model name. A name of your own also needs a `family`."

@@ -97,7 +97,8 @@ class Model(ABC, Generic[_Settings]):
         self.n_items = n_items
 
     @abstractmethod
-    def mix(self, target: Target) -> Scorer: ...
+    def mix(self, target: Target) -> Scorer:
+        """What scores every item for users' histories, under these weights. See ranking/tiles.py."""
 
     def explain(self, user: Histories, items: Ints, target: Target) -> Floats:
         """Items × the one user's ratings: what each rating adds to each item's score."""

@@ -14,8 +14,8 @@ from tasteflow.models.base import Family, Model, Rater, Settings
 
 
 class MissingFamily(InputError):
-    def __init__(self, name: str) -> None:
-        super().__init__(f"The package that provides the model family {name!r} is missing, broken or changed.")
+    def __init__(self, name: str, state: str = "missing, or has changed") -> None:
+        super().__init__(f"The package that provides the model family {name!r} is {state}.")
         self.name = name
 
 
@@ -39,7 +39,7 @@ def load_family(name: str) -> Family:
     try:
         family: Family = installed()[name].load()
     except Exception as error:  # another package's fault must not stop the other models
-        raise MissingFamily(name) from error
+        raise MissingFamily(name, f"broken: {error!r}" if name in installed() else "missing") from error
     return family
 
 

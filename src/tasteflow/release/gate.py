@@ -12,7 +12,7 @@ from tasteflow.evaluation.evaluator import MapBlocks
 from tasteflow.evaluation.significance import Difference
 from tasteflow.models.registry import MissingFamily
 from tasteflow.release.data_checks import Finding, broken_columns, changed_ratings, lost_rows
-from tasteflow.release.model_checks import LEAST_PAIRS, losses, model_changes, unlikely_additions
+from tasteflow.release.model_checks import LEAST_PAIRS, changed_scoring, losses, model_changes, unlikely_additions
 from tasteflow.serving.version import Version
 from tasteflow.store.artifacts import DamagedArtifact
 from tasteflow.store.history import History
@@ -110,6 +110,7 @@ def _check(store: Store, history: History, new: Manifest, rules: GateConfig, map
             return _Checks(findings, lists_changed=changed)
 
     findings, compared = list(unlikely_additions(before, current, rules.added_rows_factor)), []
+    findings += changed_scoring(current.old, map_blocks)
     for pair, rival, margins in rivals:
         changes = model_changes(pair, map_blocks)
         if findings := findings + list(losses(changes, rival, margins, pair.overlap.expired.mean())):

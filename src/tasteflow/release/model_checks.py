@@ -6,16 +6,20 @@ import numpy as np
 
 from tasteflow.comparison.overlap import MOST_ROWS_PER_USER, row_weights
 from tasteflow.comparison.versions import VersionPair
-from tasteflow.data.histories import Pairs
+from tasteflow.data.histories import Histories, Pairs
 from tasteflow.data.weights import mixed
-from tasteflow.evaluation.evaluator import MapBlocks
+from tasteflow.evaluation.evaluator import EvaluationSet, Evaluator, MapBlocks
+from tasteflow.evaluation.metrics import HeldOut
 from tasteflow.evaluation.significance import LEAST_USERS, Difference, difference
+from tasteflow.models.registry import built_in
 from tasteflow.release.data_checks import Finding
 from tasteflow.serving.catalogue import UNKNOWN
 from tasteflow.serving.version import Version
+from tasteflow.store.frames import read_frame
 
 LEAST_PAIRS = 100
 _LEAST_ADDED_ROWS = 1_000
+_ROUNDING = 0.01
 _TITLES = {"rmse": "RMSE", "ndcg": "nDCG"}
 _WINDOW_COST = {"rmse": 0.1, "ndcg": 1.0}
 """Added to a margin, times the share of ratings that left a window, as the older fit saw more of its period."""
@@ -67,6 +71,22 @@ def model_changes(pair: VersionPair, map_blocks: MapBlocks) -> list[tuple[str, D
         found = (difference(metric, after, before, MOST_ROWS_PER_USER) for metric in _TITLES)
         changes += [(name, change) for change in found if change and change.users >= LEAST_USERS]
     return changes
+
+
+def changed_scoring(old: Version, map_blocks: MapBlocks) -> Iterator[Finding]:
+    """A stored fit is scored by today's code. If another package broke that, both versions would look equally bad."""
+    store, manifest, target = old.store, old.manifest, old.manifest.target
+    for name, entry in manifest.models.items():
+        if entry.family not in built_in():
+            holdout = Histories.stored(store.artifact(manifest, "split").part("holdout").open().arrays())
+            held, n = HeldOut.of(holdout, mixed(holdout.ratings, target)), manifest.config["n"]
+            eval_set = EvaluationSet.of(old.histories, held, len(old.items), target, manifest.scales, n)
+            now = Evaluator(eval_set, old.model(name)).results(map_blocks)
+            then = read_frame(store.artifact(manifest, f"evaluate:{name}").path / "users")
+            for metric, title in _TITLES.items():
+                if (change := difference(metric, now, then)) and change.verdict == "worse" and change.loss > _ROUNDING:
+                    problem = f"{name}'s code now gives version {manifest.version} an {title} of {change.value:.4f}"
+                    yield Finding(f"{problem}, where it had {change.against:.4f}", "its package, which serves it too")
 
 
 def losses(

@@ -69,7 +69,7 @@ def _models(comparison: Comparison) -> dict[str, Titled]:
         if each["metric"] in ("rmse", "ndcg")
     ]
     title = f"Version {comparison['version']}, on {comparison['held_out']:,} held-out ratings, {target}"
-    overlap = [{"": name, **shares} for name, shares in comparison["overlap"].items()]
+    overlap = [{"model": name, **shares} for name, shares in comparison["overlap"].items()]
     return {
         "metrics": Titled(title, headline(models, comparison["champions"], comparison["n"])),
         "differences": Titled("Differences, with 95% intervals over users", differences),

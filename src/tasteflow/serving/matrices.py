@@ -35,7 +35,7 @@ def factor_table(version: Version, kind: str, options: RatingOptions) -> tuple[C
             bias = users[:, -1] * scale.unit if kind == "user" else scale.to_user(items[:, -1])
             factors = {f"factor_{number}": values for number, values in enumerate(rows.T[:-1], 1)}
             return choice, {kind: ids.array, "bias": bias, **factors, **provenance(version, name, len(ids))}
-    raise InputError(f"{options.model or 'This version'} has no factors. Train a factor model, such as mf.")
+    raise InputError(f"{options.model or 'This version'} has no factors. Factor models, such as mf, have them.")
 
 
 def similarity_tables(version: Version, name: str, wide: bool) -> Iterator["pa.Table"]:

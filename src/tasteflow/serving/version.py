@@ -138,7 +138,8 @@ class Version:
         for name in (choice.model, *self.manifest.models[choice.model].settings.parts):
             if name in self.manifest.raters:
                 return name
-        return next((name for name in self.manifest.raters if self.can_answer(name, choice.target)), None)
+        usable = (name for name in self.manifest.raters if self.manifest.models[name].usable)
+        return next((name for name in usable if self.can_answer(name, choice.target)), None)
 
     def require_model(self, name: str) -> None:
         if name not in self.manifest.models:
