@@ -40,13 +40,14 @@ def python(*arguments, **options) -> str:
 
 @contextmanager
 def served(name: str):
-    """A folder whose config names the input, with `tasteflow up` running in it. Yields the API's address."""
+    """A folder whose config names the input, with `tasteflow up` running in it. Yields a client's environment."""
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         Path("tasteflow.toml").write_text(f"[data]\nsource = {json.dumps(str(source(name)))}\n")
         arguments = [sys.executable, "-m", "tasteflow", "up", "--port", "0"]
         with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as up:
             try:
-                yield up.stdout.readline().split()[-1] + "/api"
+                address, password = up.stdout.readline().split()[-1] + "/api", command("password").strip()
+                yield os.environ | {"PREFECT_API_URL": address, "PREFECT_API_AUTH_STRING": password}
             finally:
                 up.terminate()
 
@@ -63,7 +64,7 @@ def latency(work, times: int = 200) -> Timing:
 
 
 def every_call(name: str) -> None:
-    with served(name) as address:
+    with served(name) as environment:
         first = race({"train": lambda: json.loads(command("train", "--json"))}, 1, warm_up=False)["train"]
         recommender = tasteflow.Recommender.open()
         recommender.export("lists.parquet")
@@ -87,7 +88,7 @@ def every_call(name: str) -> None:
         yardsticks = {
             "unchanged rerun": (
                 "an empty flow",
-                lambda: python("-c", f"import os; os.environ['PREFECT_API_URL'] = {address!r}; {EMPTY_FLOW}"),
+                lambda: python("-c", EMPTY_FLOW, env=environment),
             ),
             "recommend": ("importing pandas", lambda: python("-c", "import pandas")),
         }

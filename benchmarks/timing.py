@@ -43,7 +43,7 @@ def run_once(work: Callable[[], Any], timing: Timing, watch_memory: bool) -> Non
             except psutil.NoSuchProcess:
                 pass
 
-    watcher = threading.Thread(target=watch)
+    watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()
     started = time.perf_counter()
     timing.result = work()
