@@ -52,3 +52,10 @@ def test_mistakes_are_named(text, message):
     write("tasteflow.toml", text)
     with pytest.raises(InputError, match=message):
         load_config()
+
+
+def test_published_filters_take_ids_as_numbers_and_refuse_what_is_no_id():
+    assert load_config(None, {"publish": {"never": [7, "007"], "where": "abv<6"}}).publish.never == ["7", "007"]
+    for wrong in ({"item": 7}, [["7"]], True):
+        with pytest.raises(InputError, match="publish.never"):
+            load_config(None, {"publish": {"never": wrong}})

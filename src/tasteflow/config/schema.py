@@ -185,8 +185,10 @@ class PublishConfig(Section, ExportOptions):
     @field_validator("*", mode="before")
     @classmethod
     def _as_an_option(cls, value: Any, about: ValidationInfo) -> Any:
-        if value is not None and cls.model_fields[str(about.field_name)].annotation == list[str] | None:
-            return [str(each) for each in (value if isinstance(value, list | tuple) else [value])]
+        takes_list = cls.model_fields[str(about.field_name)].annotation == list[str] | None
+        if takes_list and isinstance(value, str | int | list):
+            listed = value if isinstance(value, list) else [value]
+            return [str(each) if type(each) is int else each for each in listed]  # an ID may be written as a number
         return _absolute(value) if about.field_name in FILE_OPTIONS and isinstance(value, str | Path) else value
 
     @field_validator("to")
