@@ -83,7 +83,7 @@ def test_the_example_keeps_the_contract(example, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(example))
     tests = shutil.copy(CHECKOUT / "examples/slope-one/test_slope_one.py", ".")
     result = subprocess.run([sys.executable, "-m", "pytest", tests], capture_output=True, text=True)
-    assert "10 passed" in result.stdout, result.stdout
+    assert "11 passed" in result.stdout, result.stdout
 
 
 def test_an_outside_model_is_cached_gated_served_and_missed(example, run):

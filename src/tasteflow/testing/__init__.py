@@ -43,9 +43,14 @@ class ModelContract:
     def model(cls) -> Any:
         return fitted(cls.family, DATA, **cls.settings)
 
-    def test_lists_are_full_and_hold_the_best_unrated_items(self) -> None:
+    def test_lists_are_full_sorted_and_free_of_rated_items(self) -> None:
+        lists = top(self.model(), DATA, n=25)
+        assert all(len(set(row)) == 25 and NO_ITEM not in row for row in lists.items.tolist())
+        assert np.isnan(np.take_along_axis(SEEN[:, :, 0], lists.items, axis=1)).all()
+        assert not (np.diff(lists.scores) > 0).any()
+
+    def test_a_list_holds_the_highest_scores(self) -> None:
         lists, scores = top(self.model(), DATA), all_scores(self.model().mix(overall(3)), DATA.histories, DATA.n_items)
-        assert all(len(set(row)) == 10 and NO_ITEM not in row for row in lists.items.tolist())
         scores[DATA.histories.rows, DATA.histories.items] = np.nan
         np.testing.assert_allclose(lists.scores, -np.sort(-scores)[:, :10], rtol=1e-4)
         np.testing.assert_allclose(lists.scores, np.take_along_axis(scores, lists.items, axis=1), rtol=1e-4)
