@@ -31,14 +31,14 @@ DATA_SETS = {
 
 
 class Trained:
-    """A version made with default settings, and the eval_set that its holdout sets."""
+    """A version made with default settings, and the evaluation set made from its holdout."""
 
     def __init__(self, store: Path, source, test=None) -> None:
         tasteflow.train(source, store, test=test, quiet=True)
         self.store = Store(store)
         self.manifest = self.store.manifest()
         self.version = Version(self.store, self.manifest, served=False)
-        held = Histories.stored(self.store.artifact(self.manifest, "split").part("holdout").open().arrays())
+        held = self.version.holdout
         self.eval_set = EvaluationSet.of(
             self.version.histories, HeldOut.of(held, held.ratings[:, 0]), len(self.version.items),
             self.manifest.target, self.manifest.scales, 10,

@@ -72,16 +72,16 @@ def compare(store: str | Path | None = None, *, frames: bool = False, **question
 
     It takes `versions`, `against` and `user`, and for that user's lists the options of `recommend`.
     """
+    comparison = request.compare(find_store(store), **question)
+    if not frames:
+        return comparison
     import pandas as pd
 
-    comparison = request.compare(find_store(store), **question)
-    if frames and "lists" in comparison:
+    if "lists" in comparison:
         lists = comparison["lists"].items()
         rows = [{"model": name, "rank": at, **row} for name, listed in lists for at, row in enumerate(listed, 1)]
         return {"lists": pd.DataFrame(rows)}
-    if frames:
-        return {name: pd.DataFrame(table.rows) for name, table in comparison_tables(comparison).items()}
-    return comparison
+    return {name: pd.DataFrame(table.rows) for name, table in comparison_tables(comparison).items()}
 
 
 def promote(version: str, store: str | Path | None = None, *, config: str | Path | None = None) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from tasteflow.errors import InputError
 from tasteflow.kernels.fingerprint import fingerprint
-from tasteflow.models.registry import Entry, installed
+from tasteflow.models.registry import Entry
 from tasteflow.store.files import scratch_folder
 from tasteflow.tasks.runtime.compute import library_versions
 
@@ -80,7 +80,7 @@ def compute(client: Client, graph: Any, keys: Any, ended: Event) -> Any:
 
 def installation(entries: list[dict[str, Any]]) -> dict[str, str]:
     """What a worker must have the same of, for its results to be ours."""
-    code = {each["family"]: Entry.from_json(each).code if each["family"] in installed() else "none" for each in entries}
+    code = {entry.family: entry.code if entry.usable else "none" for entry in map(Entry.from_json, entries)}
     code = {"tasteflow": fingerprint("tasteflow.flows.retrain")} | code
     return library_versions() | {f"{name}'s code": digest[:12] for name, digest in code.items()}
 

@@ -31,7 +31,7 @@ class VersionPair:
     def __init__(self, store: Store, old: Manifest, new: Manifest) -> None:
         self.old, self.new = Version(store, old, served=False), Version(store, new, served=False)
         self.overlap = overlap = Overlap(self.old, self.new)
-        holdout = Histories.stored(store.artifact(old, "split").part("holdout").open().arrays())
+        holdout = self.old.holdout
         keys = overlap.keys_in_new(holdout)
         fair = (keys >= 0) & ~find_sorted(self.new.histories.pairs.keys, keys)[1]
         fair &= ~np.isin(keys, overlap.keys[self._unfair()])

@@ -6,7 +6,7 @@ import numpy as np
 
 from tasteflow.comparison.overlap import MOST_ROWS_PER_USER, row_weights
 from tasteflow.comparison.versions import VersionPair
-from tasteflow.data.histories import Histories, Pairs
+from tasteflow.data.histories import Pairs
 from tasteflow.data.weights import mixed
 from tasteflow.evaluation.evaluator import EvaluationSet, Evaluator, MapBlocks
 from tasteflow.evaluation.metrics import HeldOut
@@ -78,8 +78,7 @@ def changed_scoring(old: Version, map_blocks: MapBlocks) -> Iterator[Finding]:
     store, manifest, target = old.store, old.manifest, old.manifest.target
     for name, entry in manifest.models.items():
         if entry.family not in built_in():
-            holdout = Histories.stored(store.artifact(manifest, "split").part("holdout").open().arrays())
-            held, n = HeldOut.of(holdout, mixed(holdout.ratings, target)), manifest.config["n"]
+            held, n = HeldOut.of(old.holdout, mixed(old.holdout.ratings, target)), manifest.config["n"]
             eval_set = EvaluationSet.of(old.histories, held, len(old.items), target, manifest.scales, n)
             now = Evaluator(eval_set, old.model(name)).results(map_blocks)
             then = read_frame(store.artifact(manifest, f"evaluate:{name}").path / "users")

@@ -24,11 +24,8 @@ def recommend(
     """No `users` means those in a table of new ratings, or else one visitor."""
     if options.rated and options.ratings is not None:
         raise InputError("Give --rated or --ratings, not both.")
-    choice, ids, ratings = (
-        version.choose_ranker(options.model, options.weights, options.blend),
-        [*dict.fromkeys(map(as_id, users))],
-        None,
-    )
+    choice = version.choose_ranker(options.model, options.weights, options.blend)
+    ids, ratings = list(dict.fromkeys(map(as_id, users))), None
     passed = dict(named_values(options.rated, "Pliny=4.5")) if options.rated else options.ratings
     if passed is not None:
         ratings = NewRatings.read(version, passed, ids or [VISITOR])

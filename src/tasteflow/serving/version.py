@@ -75,6 +75,11 @@ class Version:
         return Histories.stored(self._rows.arrays("all"))
 
     @cached_property
+    def holdout(self) -> Histories:
+        """What the models were measured on."""
+        return Histories.stored(self.store.artifact(self.manifest, "split").part("holdout").open().arrays())
+
+    @cached_property
     def times(self) -> Floats:
         """Of each rating in `rated`, in seconds since 1970; NaN for none."""
         return self._rows.array("times")
