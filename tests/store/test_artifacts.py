@@ -71,3 +71,16 @@ def test_a_failed_build_leaves_nothing(tmp_path):
     with pytest.raises(ZeroDivisionError):
         artifacts.create(tmp_path / "made", tmp_path / "scratch", lambda folder: build(folder) | {"bad": 1 / 0})
     assert [path.name for path in tmp_path.rglob("*")] == ["scratch"]
+
+
+@pytest.mark.parametrize("array", [np.arange(6.0).reshape(2, 3), np.zeros((0, 4), np.uint32), np.array([True, False])])
+def test_arrays_are_read_without_the_parser_that_threads_can_break(tmp_path, monkeypatch, array):
+    def build(folder):
+        artifacts.save_arrays(folder, {"values": array})
+        return {}
+
+    contents = artifacts.create(tmp_path / "artifact", tmp_path, build).open()
+    with monkeypatch.context() as patch:
+        patch.delattr("ast.parse")
+        read = contents.array("values")
+    np.testing.assert_array_equal(read, array, strict=True)

@@ -4,11 +4,11 @@ import hashlib
 import json
 import mmap
 import os
+import re
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,10 @@ Facts = dict[str, Any]
 
 _INDEX = "artifact.json"
 _FACTS = "facts.json"
+_ARRAY_HEADER = re.compile(
+    rb"(?s)\x93NUMPY.{4}\{'descr': '(?P<type>[^']+)', 'fortran_order': False, 'shape': (?P<shape>\(.*?\)), \} *\n"
+)
+"""NumPy's own reader uses `ast`, which before Python 3.11.8 can fail when two threads are in it at once."""
 _FILES_AT_ONCE = 8
 """Written, checksummed or synced, so that they wait for the disk together."""
 
@@ -110,10 +114,10 @@ class Contents:
 
     def array(self, name: str) -> NDArray[Any]:
         mapped = self.read(f"{name}.npy")
-        header = BytesIO(mapped[:4096])
-        np.lib.format.read_magic(header)
-        shape, _, dtype = np.lib.format.read_array_header_1_0(header)
-        return np.frombuffer(mapped, dtype, offset=header.tell()).reshape(shape)
+        if not (header := _ARRAY_HEADER.match(mapped)):
+            raise DamagedArtifact(self._path / f"{name}.npy")
+        shape = [int(size) for size in re.findall(rb"\d+", header["shape"])]
+        return np.frombuffer(mapped, header["type"].decode(), offset=header.end()).reshape(shape)
 
     def arrays(self, part: str = "") -> Arrays:
         """Every array directly in a subfolder, or at the top."""
