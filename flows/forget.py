@@ -6,6 +6,7 @@ from typing import Any
 from tasteflow.errors import InputError
 from tasteflow.models.registry import MissingFamily
 from tasteflow.release.erase import erase, users_of
+from tasteflow.reports.pages import refresh_pages
 from tasteflow.store.artifacts import DamagedArtifact
 from tasteflow.store.forgotten import Forgotten
 from tasteflow.store.retention import remove_unused
@@ -31,6 +32,7 @@ def forget(store: Store, users: Collection[str]) -> dict[str, Any]:
         with store.locked():
             store.redact_reasons(mention_of(users))
             Forgotten.read(store).save(store)  # again, which tells open Recommenders to look afresh
+        refresh_pages(store)
         remove_unused(store)
     return {"unknown": sorted(set(users) - found), "removed_versions": damaged}
 

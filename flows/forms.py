@@ -16,6 +16,9 @@ Text = Annotated[
     WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "integer"}]}),
 ]
 
+_BLANKS: dict[Any, tuple[Any, Any]] = {list[str] | None: (list[Text], []), float | None: (float | None, None)}
+"""By an option's type: its type in the form, and what stands for unset there."""
+
 
 def takes_options(kind: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Gives a flow a parameter for each field of a dataclass, in place of its first. One left blank is unset."""
@@ -30,7 +33,7 @@ def takes_options(kind: Any) -> Callable[[Callable[..., Any]], Callable[..., Any
 
         parameters, flow = list(signature(function).parameters.values())[1:], spread
         for name, each in declared.items():
-            blank: Any = (list[Text], []) if each.type == list[str] | None else (str, "")
+            blank = _BLANKS.get(each.type, (str, ""))
             shown, default = blank if each.default is None else (each.type, each.default)
             parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=shown))
             flow.__doc__ = f"{str(flow.__doc__).rstrip()}\n        {name}: {each.metadata['help']}"

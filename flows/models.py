@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from tasteflow.config.schema import Config
+from tasteflow.errors import InputError
 from tasteflow.models.registry import Entry
 from tasteflow.store.artifacts import Artifact
 from tasteflow.tasks.evaluate import evaluate
@@ -10,6 +11,20 @@ from tasteflow.tasks.fit import train
 from tasteflow.tasks.runtime.references import VALIDATION_USERS, Fitted, Prepared, Trained
 from tasteflow.tasks.runtime.stage import Run
 from tasteflow.text import progress
+
+
+def usable_entries(config: Config, prepared: Prepared) -> dict[str, Entry]:
+    """Less those that need times, if the ratings have none. To ask for one of those by name is an error."""
+    entries, split = config.entries(), prepared.sides.facts
+    unusable = [name for name, entry in entries.items() if entry.kind.needs_times and not split["period_seconds"]]
+    for name in (name for name in unusable if name in (config.models or ())):
+        raise InputError(f"{name} needs the ratings' times, and {split['why'] or 'there are none to use'}.")
+    return {name: entry for name, entry in entries.items() if name not in unusable}
+
+
+def parts_first(entries: Mapping[str, Entry]) -> list[list[str]]:
+    """The models that stand alone, and then those that are made of them."""
+    return [[name for name, entry in entries.items() if bool(entry.settings.parts) == made] for made in (False, True)]
 
 
 def validate(
@@ -24,7 +39,7 @@ def validate(
 
 
 def train_models(run: Run, config: Config, prepared: Prepared) -> dict[str, Trained]:
-    entries, side = config.entries(), prepared.side
+    entries, side = usable_entries(config, prepared), prepared.side
     trials: dict[str, Fitted] = {}
     measured: dict[str, Fitted] = {}
     served: dict[str, Fitted] = {}
@@ -40,6 +55,6 @@ def train_models(run: Run, config: Config, prepared: Prepared) -> dict[str, Trai
         progress.advance(len(trained), len(entries))
 
     with progress.step("training the models"):
-        for composite in (False, True):
-            run.each(train_one, [name for name, entry in entries.items() if bool(entry.settings.parts) == composite])
+        for names in parts_first(entries):
+            run.each(train_one, names)
     return {name: trained[name] for name in entries}

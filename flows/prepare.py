@@ -1,6 +1,7 @@
 """The SQL half of a run, shared by the flows that fit models."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -26,8 +27,20 @@ from tasteflow.tasks.weigh import weigh
 from tasteflow.text import progress
 
 
-def prepare(run: Run, config: Config) -> tuple[Prepared, dict[str, Any], float | None]:
-    """Returns the prepared data, its summary, and when its files were last written."""
+@dataclass(frozen=True)
+class Ratings:
+    """A source, read and reindexed."""
+
+    ingested: Artifact
+    test: Artifact | None
+    rows: Artifact
+    catalogue: Artifact
+    target: Target
+    modified: float | None
+    """When its files were last written."""
+
+
+def read_ratings(run: Run, config: Config) -> Ratings:
     data, read = config.data, partial(_read_source, run, config.retries)
     forgotten = Forgotten.read(run.store)
     ingested, source = read(
@@ -47,9 +60,12 @@ def prepare(run: Run, config: Config) -> tuple[Prepared, dict[str, Any], float |
 
     items = data.items or (source.is_local and titles_beside(source.files[0]))
     described = read(str(items), data.items_query, describe) if items else describe(None)
-    sides = split(run, rows, config.split, test)
-    prepared = Prepared(rows, sides, weigh(run, sides, target.mix), target)
-    return prepared, _data_summary(ingested, test, described, prepared), source.modified
+    return Ratings(ingested, test, rows, described, target, source.modified)
+
+
+def divide(run: Run, config: Config, ratings: Ratings, replayed: tuple[float, float] | None = None) -> Prepared:
+    sides = split(run, ratings.rows, config.split, ratings.test, ratings.ingested.facts["newest"], replayed)
+    return Prepared(ratings.rows, sides, weigh(run, sides, ratings.target.mix), ratings.target, not ratings.test)
 
 
 def _read_source(run: Run, retries: int, location: str, query: str | None, use: Callable[[Source], Any]) -> Any:
@@ -64,11 +80,12 @@ def _read_source(run: Run, retries: int, location: str, query: str | None, use: 
     return retrying(attempt, retries, announce)
 
 
-def _data_summary(ingested: Artifact, test: Artifact | None, catalogue: Artifact, prepared: Prepared) -> dict[str, Any]:
+def data_summary(ratings: Ratings, prepared: Prepared) -> dict[str, Any]:
+    ingested, test = ratings.ingested, ratings.test
     lengths = np.diff(prepared.rows.open().array("all/starts"))
     return {
         **ingested.facts,
-        "notes": ingested.facts["notes"] + catalogue.facts["notes"],
+        "notes": ingested.facts["notes"] + ratings.catalogue.facts["notes"],
         "users": prepared.rows.facts["users"],
         "items": prepared.rows.facts["items"],
         "digest": prepared.rows.digest,

@@ -13,10 +13,13 @@ from tasteflow.config.loading import load_config
 from tasteflow.config.schema import Config
 from tasteflow.flows.alarms import alarm
 from tasteflow.flows.models import train_models
-from tasteflow.flows.prepare import prepare
+from tasteflow.flows.prepare import data_summary, divide, read_ratings
+from tasteflow.reports.pages import refresh_pages
 from tasteflow.reports.summary import failure_lines, summary_lines
+from tasteflow.store.live import record_live
 from tasteflow.store.retention import collect_garbage
 from tasteflow.tasks.gate import gate
+from tasteflow.tasks.live import live
 from tasteflow.tasks.publish import publish
 from tasteflow.tasks.report import report
 from tasteflow.tasks.runtime.display import show_summary, show_version, summary_on_failure
@@ -59,11 +62,18 @@ def retrain(config: Config | None = None) -> State[dict[str, Any]]:
 def _train_and_publish(run: Run, config: Config) -> dict[str, Any]:
     try:
         at_start = run.store.history()
-        prepared, data, modified = prepare(run, config)
+        ratings = read_ratings(run, config)
+        prepared = divide(run, config, ratings)
+        data = data_summary(ratings, prepared)
         candidate = describe_version(run, config, prepared, data, train_models(run, config, prepared))
         score(run, candidate, config.n)
         report(run, candidate)
-        decision, stale = gate(run, config, candidate.manifest, at_start, modified)
+        measured = live(run, candidate, at_start.current)
+        decision, stale = gate(run, config, candidate.manifest, at_start, ratings.modified)
+        if measured and decision.outcome == "promoted":  # ratings that the gate doubts say nothing of the old lists
+            record_live(run.store, measured)
+        if decision.outcome != "unchanged" or not run.store.page(candidate.manifest.version).exists():
+            refresh_pages(run.store)
     except Exception:
         # Delisted items and removed users must leave the lists on a night when the run fails, too.
         publish(run, config, failing=True)
@@ -88,7 +98,9 @@ def _train_and_publish(run: Run, config: Config) -> dict[str, Any]:
         "n": manifest.config["n"],
         "champions": manifest.champions,
         "metrics": manifest.metrics,
+        "advice": run.artifacts["report"].facts["advice"],
+        "live": measured,
         "stages": run.stages,
-        "report": str(run.artifacts["report"].path / "report.html"),
+        "report": str(run.store.page(manifest.version)),
         "lists": str(run.artifacts["score"].path / "lists"),
     }

@@ -10,7 +10,7 @@ from tasteflow.config.schema import Config
 from tasteflow.errors import InputError
 from tasteflow.evaluation.tuning import distributions, snippet
 from tasteflow.flows.models import validate
-from tasteflow.flows.prepare import prepare
+from tasteflow.flows.prepare import divide, read_ratings
 from tasteflow.models.registry import rounded
 from tasteflow.tasks.runtime.display import show_summary, summary_on_failure
 from tasteflow.tasks.runtime.references import Fitted, Prepared
@@ -25,11 +25,11 @@ _TRIALS_AT_ONCE = 3
 def tune(config: Config, trials: int = 20) -> dict[str, Any]:
     """Search each model's settings with Optuna. The search is seeded, so a longer one reuses a shorter one's fits."""
     entries = config.entries()
-    wanted = [name for name, entry in entries.items() if entry.kind.search_space and name in (config.models or entries)]
+    wanted = [name for name, entry in entries.items() if entry.kind.search_space]  # a composite model's parts too
     if not wanted or trials < 1:
         raise InputError("Tuning needs at least one trial, and a model with settings to search, such as mf.")
     with Run.start(config) as run:
-        prepared = prepare(run, config)[0]
+        prepared = divide(run, config, read_ratings(run, config))
         needed = {*wanted, *(part for name in wanted for part in entries[name].settings.parts)}
         best: dict[str, Fitted] = {}
         results = {}

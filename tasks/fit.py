@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from tasteflow.data.training import TrainingSet
 from tasteflow.errors import InputError
 from tasteflow.evaluation.adapting import adapt
 from tasteflow.kernels.arrays import Arrays
-from tasteflow.models.base import Executor
+from tasteflow.models.base import Executor, Model
 from tasteflow.models.registry import Entry
 from tasteflow.store.artifacts import Facts, save_arrays
 from tasteflow.tasks.runtime.references import VALIDATION_USERS, Fitted, Side, open_all
@@ -47,12 +48,20 @@ def fit(
     data, facts = side.training_set(seed), {}
     if validation:
         eval_set = side.eval_set(validation, _ADAPTING_LENGTH, VALIDATION_USERS)
-        entry, arrays = adapt(entry, data, eval_set, open_all(parts, side.n_items), fit_arrays, map_blocks)
+        opened, refit = open_all(parts, side.n_items), partial(_refit, parts)
+        entry, arrays = adapt(entry, data, eval_set, opened, refit, fit_arrays, map_blocks)
         facts["entry"] = entry.to_json()
     else:
         arrays = fit_arrays(entry, data)
     save_arrays(out, arrays)
     return facts | ({"training_error": arrays["training_error"].tolist()} if "training_error" in arrays else {})
+
+
+def _refit(parts: Mapping[str, Fitted], data: TrainingSet) -> dict[str, Model[Any]]:
+    return {
+        name: part.entry.open(fit_arrays(part.entry, data), data.n_items, _refit(part.parts, data))
+        for name, part in parts.items()
+    }
 
 
 def fit_arrays(entry: Entry, data: TrainingSet) -> Arrays:

@@ -3,8 +3,10 @@
     trial + validation = train        train + holdout = served = every rating
 
 With a test file, its ratings are the holdout, and its pairs are left out of all the other sides.
+In a backtest, the sides are made of the ratings up to some time, and `next` holds the period after it.
 """
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,7 +16,10 @@ from tasteflow import sql
 from tasteflow.config.schema import SplitConfig
 from tasteflow.data.histories import Histories
 from tasteflow.data.scale import Scale
+from tasteflow.data.times import believable, latest, parse_duration, trend
 from tasteflow.errors import InputError
+from tasteflow.evaluation.splitting import choose_split, cuts_in_time
+from tasteflow.kernels.arrays import Floats
 from tasteflow.store.artifacts import Artifact, Facts, save_arrays
 from tasteflow.tasks.reindex import dense_ratings
 from tasteflow.tasks.runtime.stage import Stage
@@ -24,49 +29,75 @@ if TYPE_CHECKING:
 
 _QUERIES = {"hash": "split.sql", "time": "split_by_time.sql"}
 _TRIAL, _VALIDATION, _HOLDOUT = range(3)
+_FITTED_ON = ("trial", "train", "served")
 
 
 @Stage
-def split(out: Path, rows: Artifact, settings: SplitConfig, test: Artifact | None) -> Facts:
+def split(
+    out: Path,
+    rows: Artifact,
+    settings: SplitConfig,
+    test: Artifact | None,
+    newest: float | None,
+    replayed: tuple[float, float] | None = None,
+) -> Facts:
+    """A time after `newest` is in the future. `replayed` is the start and the end of a backtest's period."""
     import pyarrow as pa
 
     from tasteflow.tasks.runtime.database import database_beside
 
-    contents = rows.open()
-    histories = Histories.stored(contents.arrays("all"))
+    contents, later = rows.open(), {}
+    times = contents.array("times")
+    if settings.by == "time" and (missing := np.isnan(times).sum()):
+        raise InputError(f"A split by time needs a time on every rating, and {missing:,} have none.")
+    histories = replace(Histories.stored(contents.arrays("all")), times=believable(times, newest))
+    if replayed:
+        known = ~(histories.known_times > replayed[0])
+        later["next"] = histories.where(~known & (histories.known_times <= replayed[1]))
+        histories = histories.where(known)
     with database_beside(out) as (database, _):
         for kind in ("users", "items"):
             ids = contents.json(f"ids/{kind}")
             database.register(f"known_{kind}", pa.table({"id": ids, "dense": np.arange(len(ids))}))
-        pairs = {
-            "position": np.arange(len(histories.items)),
-            "user_id": pa.DictionaryArray.from_arrays(histories.rows, contents.json("ids/users")),
-            "item_id": pa.DictionaryArray.from_arrays(histories.items, contents.json("ids/items")),
-        }
-        if settings.by == "time":
-            pairs["time"] = contents.array("times")
-            if missing := np.isnan(pairs["time"]).sum():
-                raise InputError(f"A split by time needs a time on every rating, and {missing:,} have none.")
+        tested, test_times = _test_ratings(database, test, rows) if test else (None, None)
+        period = parse_duration(settings.period) if settings.period else None
+        chosen = choose_split(histories, settings.by, settings.holdout, period, test_times)
+        bounds = {"holdout": 0.0 if test else settings.holdout, "validation": settings.validation}
+        pairs = {"position": np.arange(len(histories.items))}
+        if chosen.by == "time" and chosen.period:
+            pairs["time"], bounds = histories.known_times, cuts_in_time(histories.known_times, chosen.period, **bounds)
+        else:
+            pairs["user_id"] = pa.DictionaryArray.from_arrays(histories.rows, contents.json("ids/users"))
+            pairs["item_id"] = pa.DictionaryArray.from_arrays(histories.items, contents.json("ids/items"))
         database.register("pairs", pa.table(pairs))
-        shares = {"holdout": 0.0 if test else settings.holdout, "validation": settings.validation}
-        side = np.array(database.execute(sql.text(_QUERIES[settings.by]), shares).fetchnumpy()["side"])
-        holdout = _test_ratings(database, test, rows) if test else histories.where(side == _HOLDOUT)
-    if test:
-        side[np.isin(histories.pairs.keys, holdout.pairs.keys)] = _HOLDOUT
+        side = np.array(database.execute(sql.text(_QUERIES[chosen.by]), bounds).fetchnumpy()["side"])
+    if not chosen.period:
+        histories = replace(histories, times=None)
+    if tested is not None:
+        side[np.isin(histories.pairs.keys, tested.pairs.keys)] = _HOLDOUT
     sides = {
         "trial": histories.where(side == _TRIAL),
         "validation": histories.where(side == _VALIDATION),
         "train": histories.where(side != _HOLDOUT),
-        "holdout": holdout,
+        "holdout": histories.where(side == _HOLDOUT) if tested is None else tested,
+        **later,
     }
     sides["served"] = sides["train"] if test else histories
     for name, ratings in sides.items():
         save_arrays(out / name, ratings.arrays())
-    return {name: len(ratings.items) for name, ratings in sides.items()}
+        if chosen.period and name in _FITTED_ON:
+            save_arrays(out / name, {"trend": trend(ratings, rows.facts["items"], chosen.period)})
+    span = latest(histories.known_times) - bounds["holdout_after"] if chosen.by == "time" and not test else None
+    return {name: len(ratings.items) for name, ratings in sides.items()} | {
+        "by": chosen.by,
+        "why": chosen.why,
+        "period_seconds": chosen.period,
+        "holdout_seconds": span if span is not None and np.isfinite(span) else None,
+    }
 
 
-def _test_ratings(database: "DuckDBPyConnection", test: Artifact, rows: Artifact) -> Histories:
-    """Users who are only in the test file get rows after the known ones."""
+def _test_ratings(database: "DuckDBPyConnection", test: Artifact, rows: Artifact) -> tuple[Histories, Floats]:
+    """With their times. Users who are only in the test file get rows after the known ones."""
     from tasteflow.tasks.runtime.database import attach_parquet
 
     attach_parquet(database, "ratings", test.path / "ratings.parquet")
@@ -74,4 +105,4 @@ def _test_ratings(database: "DuckDBPyConnection", test: Artifact, rows: Artifact
     database.execute("CREATE VIEW items AS FROM known_items")
     theirs = {aspect: column for column, aspect in enumerate(test.facts["aspects"], 1)}
     columns = [0, *(theirs.get(aspect) for aspect in rows.facts["aspects"])]
-    return dense_ratings(database, columns, [Scale(**scale) for scale in rows.facts["scales"]])[0]
+    return dense_ratings(database, columns, [Scale(**scale) for scale in rows.facts["scales"]])

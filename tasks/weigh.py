@@ -18,7 +18,7 @@ def weigh(out: Path, sides: Artifact, mix: Mix) -> Facts:
 
     contents = sides.open()
     with database_beside(out) as (database, _):
-        for side in sides.facts:
+        for side in [folder.name for folder in sides.path.iterdir() if folder.is_dir()]:
             ratings = pa.FixedSizeListArray.from_arrays(contents.array(f"{side}/ratings").ravel(), len(mix))
             database.register("reviews", pa.table({"ratings": ratings}))
             target = database.execute(sql.text("weigh.sql"), {"mix": list(mix)}).fetchnumpy()["target"]

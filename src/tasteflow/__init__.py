@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 from tasteflow.errors import InputError, InputWarning
 
 if TYPE_CHECKING:
-    from tasteflow.api import compare, forget, promote, publish, rollback, train, tune
+    from tasteflow.api import backtest, compare, forget, promote, publish, rollback, train, tune
     from tasteflow.recommender import Recommender
 
 __all__ = [
     "InputError",
     "InputWarning",
     "Recommender",
+    "backtest",
     "compare",
     "forget",
     "promote",

@@ -67,6 +67,27 @@ def tune(
         return tune_flow(resolved, trials)
 
 
+def backtest(
+    source: "TableSource | None" = None,
+    store: str | Path | None = None,
+    *,
+    every: str = "7d",
+    last: int = 4,
+    config: str | Path | None = None,
+    quiet: bool = False,
+    **settings: Any,
+) -> dict[str, Any]:
+    """Run the `backtest` flow, with arguments as for `train`, and return what `tasteflow backtest --json` prints."""
+    from tasteflow.flows import backtest as replay
+
+    with ExitStack() as stack:
+        resolved = _resolve(stack, config, {"source": source, "store": store, **settings})
+        replay.check_request(resolved, every, last)
+        stack.enter_context(progress.showing(not quiet))
+        stack.enter_context(prefect_session(Store(resolved.store)))
+        return replay.backtest(resolved, every, last)
+
+
 def compare(store: str | Path | None = None, *, frames: bool = False, **question: Any) -> dict[str, Any]:
     """What `tasteflow compare --json` prints; or with `frames`, its tables as DataFrames, by name.
 

@@ -85,7 +85,7 @@ class Recommender:
 
         `user` is one ID, a list of them (which adds a user column), or None for a visitor.
         `ratings` adds to the stored ones: {item: 4.5}, {item: {"overall": 4, "aroma": 5}}, or a table.
-        `reasons=False` leaves those out, which is faster.
+        `reason_kind` and `reason_items` hold each reason as data. `reasons=False` is faster, and has no reasons.
         """
         version, reasons = self._version, options.pop("reasons", True)
         many = isinstance(user, Iterable) and not isinstance(user, str)

@@ -19,7 +19,8 @@ from tasteflow.store.artifacts import Artifact
 from tasteflow.text import format_cell, markdown_safe, printable, progress
 
 _CHARTS = {
-    "accuracy": "Each model's ratings against its lists",
+    "accuracy": "How good each model's lists are",
+    "errors": "How far off each model's predicted ratings are",
     "training": "Training curves",
     "overlap": "What the models' lists share",
     "weights": "How far weights move the lists",
@@ -69,8 +70,13 @@ def show_version(summary: Mapping[str, Any], report: Artifact) -> None:
     for key, table in zip(("comparison", "differences"), report.facts["tables"], strict=False):
         show_tables(key, [Titled(*table)])
     for name, svg in report.facts["charts"].items():
-        image = "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
-        _create("image", f"chart-{name}", image, f"{_CHARTS[name]}, version {version}")
+        show_chart(name, svg, f"{_CHARTS[name]}, version {version}")
+
+
+def show_chart(name: str, svg: str, description: str) -> None:
+    _create(
+        "image", f"chart-{name}", "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode(), description
+    )
 
 
 def _create(kind: str, key: str, data: str, description: str) -> None:

@@ -13,6 +13,7 @@ from tasteflow.evaluation.metrics import HeldOut
 from tasteflow.kernels.arrays import Floats
 from tasteflow.models.base import Model
 from tasteflow.models.registry import Entry
+from tasteflow.ranking.top_n import by_popularity
 from tasteflow.store.artifacts import Artifact
 from tasteflow.store.manifest import Manifest
 from tasteflow.store.versions import Store
@@ -31,6 +32,8 @@ class Side:
     hashes: Artifact
     scales: list[Scale]
     n_items: int
+    period: float | None
+    chronological: bool
 
     def histories(self) -> Histories:
         return Histories.stored(self.ratings.open().arrays())
@@ -43,7 +46,12 @@ class Side:
     def eval_set(self, unseen: "Side", n: int, most_users: int | None = None) -> EvaluationSet:
         """For a model that was fitted on this side."""
         held = HeldOut.of(unseen.histories(), unseen.target_ratings())
-        eval_set = EvaluationSet.of(self.histories(), held, self.n_items, self.target, self.scales, n)
+        arrays = self.ratings.open().arrays()
+        seen = Histories.stored(arrays)
+        fallback = by_popularity(arrays["trend"] if self.period else seen.item_counts(self.n_items))
+        eval_set = EvaluationSet.of(seen, held, fallback, self.target, self.scales, n)
+        if self.chronological:  # an item that only the future has could not have been listed
+            eval_set = replace(eval_set, allowed=eval_set.counts > 0)
         return eval_set.sample(most_users, self.hashes.open().array("users")) if most_users else eval_set
 
     def training_set(self, seed: int) -> TrainingSet:
@@ -56,6 +64,8 @@ class Side:
             hashes["users"],
             hashes["items"],
             seed,
+            self.period,
+            self.chronological,
         )
 
     def unweighted(self) -> "Side":
@@ -70,6 +80,7 @@ class Prepared:
     sides: Artifact
     weighted: Artifact
     target: Target
+    serves_all: bool
 
     @property
     def scales(self) -> list[Scale]:
@@ -81,7 +92,12 @@ class Prepared:
 
     def side(self, name: str) -> Side:
         ratings, weighted, hashes = self.sides.part(name), self.weighted.part(name), self.rows.part("hashes")
-        return Side(ratings, weighted, self.target, hashes, self.scales, self.rows.facts["items"])
+        # What is served is for the future, however the models were measured; unless a test file measures it as it is.
+        chronological = self.sides.facts["by"] == "time" or (name == "served" and self.serves_all)
+        period, n_items = self.sides.facts["period_seconds"], self.rows.facts["items"]
+        return Side(
+            ratings, weighted, self.target, hashes, self.scales, n_items, period, chronological and bool(period)
+        )
 
 
 @dataclass(frozen=True)

@@ -87,7 +87,7 @@ class Run:
 
     def about(self, *subjects: str) -> "Run":
         """The same run, with the next stage named like `fit:mf`."""
-        return replace(self, suffix="".join(f":{subject}" for subject in subjects))
+        return replace(self, suffix=self.suffix + "".join(f":{subject}" for subject in subjects))
 
     def task(self, name: str, work: Callable[[], _Result], after: Any = ()) -> State[_Result]:
         """Run `work` as a Prefect task that is drawn after the stages that made the artifacts in `after`,

@@ -26,7 +26,8 @@ def warm_up(entries: Iterable[Entry]) -> Iterator[None]:
     target = Target.of(None, "half", [])
     data = TrainingSet(histories, histories.ratings[:, 0], target.mix, Scale(LOWEST, HIGHEST), hashes, hashes, seed=0)
     for given in entries:
-        if given.family in built_in() and not given.settings.parts and given.kind.shape != "factorise":
+        simple = not given.settings.parts and not given.kind.needs_times and given.kind.shape != "factorise"
+        if given.family in built_in() and simple:
             # With the usual settings, as the user's may be refused, and that is for the run to say.
             entry = Entry(given.family, given.kind.settings()).started(len(users))
             model = entry.open(fit_arrays(entry, data), _SIZE)

@@ -18,7 +18,7 @@ from tasteflow.text import printable
 
 _COMMANDS = {
     "setup": ("init",),
-    "training": ("demo", "train", "tune"),
+    "training": ("demo", "train", "backtest", "tune"),
     "queries": ("recommend", "similar"),
     "exports": ("predict", "export"),
     "history": ("compare", "versions"),

@@ -1,16 +1,14 @@
 """The commands about the store's versions."""
 
-import textwrap
 from dataclasses import asdict
 from typing import Annotated
 
 from tasteflow.cli.options import COMMON, FLAGS, Common
-from tasteflow.cli.output import WIDTH, print_json, print_table, say
+from tasteflow.cli.output import print_json, print_table, say, say_wrapped
 from tasteflow.comparison import request
 from tasteflow.config.options import RecommendOptions
 from tasteflow.reports.tables import comparison_tables
 from tasteflow.store.versions import Store
-from tasteflow.text import printable
 
 
 def versions(*, log: bool = False, common: Common = COMMON) -> None:
@@ -68,7 +66,9 @@ def compare(
         print_json(comparison)
         return
     for index, table in enumerate(comparison_tables(comparison).values()):
-        print("\n" * bool(index) + textwrap.fill(printable(table.title), WIDTH))
+        if index:
+            say()
+        say_wrapped(table.title)
         names = list(comparison.get("lists", ()))
         for at in range(0, len(names) or 1, 3):  # three lists side by side fit 100 columns
             print_table(table.rows, table.digits, hide=names[:at] + names[at + 3 :])

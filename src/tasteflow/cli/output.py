@@ -21,6 +21,10 @@ def say(line: str = "") -> None:
     print(printable(line))
 
 
+def say_wrapped(paragraph: str) -> None:
+    print(textwrap.fill(printable(paragraph), WIDTH, break_on_hyphens=False))
+
+
 def warn(line: str) -> None:
     print(printable(line), file=sys.stderr)
 

@@ -1,19 +1,19 @@
 """The commands that list items. They load neither Prefect nor Dask."""
 
-import textwrap
 from typing import Annotated, Any
 
 from tasteflow.cli.options import COMMON, FLAGS, Common, VersionId
-from tasteflow.cli.output import WIDTH, print_json, print_table, say
+from tasteflow.cli.output import print_json, print_table, say, say_wrapped
 from tasteflow.config.options import ListOptions, RecommendOptions
 from tasteflow.data.weights import describe_weights
 from tasteflow.kernels.arrays import rows_of
+from tasteflow.reports.wording import BY_RATING
 from tasteflow.serving import lists
 from tasteflow.serving.similar import similar as find_similar
 from tasteflow.serving.version import Choice, Version
-from tasteflow.text import printable
 
 SAID_IN_TITLE = ("model", "version")
+_SAID_IN_REASON = ("fallback", "reason_kind", "reason_items")
 
 
 def recommend(
@@ -33,8 +33,9 @@ def recommend(
         print_json({**answer, "items": rows})
         return
     who = f"{len(everyone)} users" if len(everyone) > 1 else next(iter(everyone), "") or "a visitor"
-    print(textwrap.fill(printable(f"For {who}, {in_words(answer)}"), WIDTH))
-    print_table(rows, hide=(*SAID_IN_TITLE, "fallback", *(() if len(everyone) > 1 else ("user",))), fit=True)
+    order = f", {BY_RATING} first" if opened.lists_by_rating(choice.model) else ""
+    say_wrapped(f"For {who}, {in_words(answer)}{order}")
+    print_table(rows, hide=(*SAID_IN_TITLE, *_SAID_IN_REASON, *(() if len(everyone) > 1 else ("user",))), fit=True)
     if not rows:
         say("No item is left to recommend.")
 
@@ -56,7 +57,8 @@ def similar(
     say(f"Like {item}, by {model}, version {opened.manifest.version}")
     print_table(rows_of(columns), digits=5, hide=SAID_IN_TITLE, fit=True)
     if not len(columns["item"]):
-        say("No item is similar to it.")
+        least = opened.model(model).least_co_raters
+        say("No item is similar to it." + f" One counts only if {least} or more people have rated both." * bool(least))
 
 
 def answered_by(version: Version, choice: Choice) -> dict[str, Any]:

@@ -7,14 +7,15 @@ from typing import Any
 from tasteflow import api
 from tasteflow.cli import queries
 from tasteflow.cli.options import COMMON, HELD_BACK, Common, Training, settings_in
-from tasteflow.cli.output import describe_rows, print_data, print_json, print_table, say, warn
+from tasteflow.cli.output import describe_rows, print_data, print_json, print_table, say, say_wrapped, warn
 from tasteflow.config.options import RecommendOptions
 from tasteflow.config.schema import Config
 from tasteflow.data import synthetic
 from tasteflow.data.weights import describe_weights
 from tasteflow.errors import InputError
 from tasteflow.reports.summary import describe_published
-from tasteflow.reports.tables import headline
+from tasteflow.reports.tables import backtest_tables, headline
+from tasteflow.reports.wording import backtest_verdict, describe_holdout, describe_live, holdout_caveat
 from tasteflow.store.files import replacing
 from tasteflow.store.versions import Store
 
@@ -30,6 +31,36 @@ def train(data: str | None = None, /, *, training: Training = None, common: Comm
     summary = api.train(data, common.store, config=common.config, **settings_in(training))
     (print_json if common.json else print_summary)(summary)
     return 0 if summary["promoted"] else HELD_BACK
+
+
+def backtest(
+    data: str | None = None,
+    /,
+    *,
+    every: str = "7d",
+    last: int = 4,
+    training: Training = None,
+    common: Common = COMMON,
+) -> None:
+    """Replay past retrains, and measure each model's lists on what people liked next. It makes no version.
+
+    Args:
+        data: The ratings, with their times. Default: `source` in tasteflow.toml.
+        every: The time between retrains, as in 12h, 7d or 2w.
+        last: How many of those periods to replay, counting back from the newest rating.
+    """
+    result = api.backtest(data, common.store, every=every, last=last, config=common.config, **settings_in(training))
+    if common.json:
+        print_json(result)
+        return
+    pooled, by_period = backtest_tables(result)
+    leaders = [*list(by_period.rows[0])[2:5], result["baseline"]]  # all the models would not fit 100 columns
+    for table, hidden in ((pooled, []), (by_period, [name for name in result["metrics"] if name not in leaders])):
+        say(f"{table.title}:")
+        print_table(table.rows, table.digits, hidden)
+        say()
+    say_wrapped(backtest_verdict(result))
+    say(f"Report: {result['report']}")
 
 
 def tune(
@@ -99,9 +130,12 @@ def print_summary(summary: dict[str, Any]) -> None:
         say(f"{data['capped_users']:,} users have over 10,000 ratings; 10,000 of each count in similarities.")
     say()
     target = describe_weights(summary["weights"], summary["blend"])
-    say(f"On {data['split']['holdout']:,} held-out ratings, {target}:")
+    say(f"On {describe_holdout(data['split'], bool(data['test']))}, {target}:")
     print_table(headline(summary["metrics"], summary["champions"], summary["n"]), digits=4)
     say()
+    live = summary["live"] and describe_live(summary["live"])
+    for paragraph in filter(None, [*summary["advice"], holdout_caveat(data["split"]), live]):
+        say_wrapped(paragraph)
     say(f"Report: {summary['report']}")
     say(summary["gate"]["reason"])
     if summary["gate"]["lists_changed"] is not None:

@@ -23,6 +23,7 @@ def compare_lists(version: Version, user: object, options: RecommendOptions) -> 
         "version": version.manifest.version,
         "weights": target.named(version.manifest.aspects),
         "blend": target.blend,
+        "by_rating": [name for name in lists if version.lists_by_rating(name)],
         "lists": {
             name: [
                 {"item": item, "name": label, "also_in": listings[item] - 1}

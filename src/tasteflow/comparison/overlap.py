@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from tasteflow.data.histories import Histories, pair_keys
+from tasteflow.data.times import DAY
 from tasteflow.kernels.arrays import Floats, Ints, Mask, find_sorted
 from tasteflow.serving.catalogue import UNKNOWN
 from tasteflow.serving.version import Version
@@ -14,7 +15,6 @@ MOST_ROWS_PER_USER = 200
 
 _WINDOW_PACE = 1.5
 """How much faster than its end a window's start may advance, in time or in rows, as ratings arrive unevenly."""
-_DAY = 86_400
 _STRAY_TIMES = 10
 """Passed over at each end of the data, so that a few wrong dates do not move the window."""
 
@@ -75,6 +75,6 @@ class Overlap:
         old_end, new_end = old[-1 - stray], new[-1 - stray]
         added = self.new.times[self.added]
         arrived = np.count_nonzero((added > old_end) & (added <= new[-1]))
-        by_time = old[stray] + _WINDOW_PACE * (new_end - old_end) + _DAY if new_end > old_end else -np.inf
+        by_time = old[stray] + _WINDOW_PACE * (new_end - old_end) + DAY if new_end > old_end else -np.inf
         by_rows = old[min(int(_WINDOW_PACE * arrived), len(old) - 1)]
         return float(min(new[stray], max(by_time, by_rows)))

@@ -33,5 +33,6 @@ def compare(
         return compare_versions(store, *manifests)
     if user is not None:
         return compare_lists(Version(store, manifests[0]), user, for_lists)
-    report = store.artifact(manifests[0], "report").path / "report.html"
+    page = store.page(manifests[0].version)  # a store of format 1 has none until its next run
+    report = page if page.exists() else store.artifact(manifests[0], "report").path / "report.html"
     return compare_models(store, manifests[0], against) | {"report": str(report)}

@@ -9,10 +9,11 @@ import numpy as np
 from tasteflow.comparison.overlap import Overlap
 from tasteflow.data.histories import Histories, pair_keys
 from tasteflow.data.weights import Target, mixed
-from tasteflow.evaluation.evaluator import EvaluationSet, Evaluator, MapBlocks
+from tasteflow.evaluation.evaluator import EvaluationSet, Evaluator
 from tasteflow.evaluation.metrics import HeldOut
 from tasteflow.evaluation.significance import LIST_METRICS, RATING_METRICS, difference
 from tasteflow.kernels.arrays import Arrays, Ints, Mask, find_sorted
+from tasteflow.models.base import MapBlocks
 from tasteflow.ranking.top_n import list_overlap, rank
 from tasteflow.serving.catalogue import UNKNOWN
 from tasteflow.serving.version import Version
@@ -72,7 +73,7 @@ class VersionPair:
 
         def eval_set(version: Version, asked: HeldOut, target: Target, banned: Ints, allowed: Mask) -> EvaluationSet:
             made = EvaluationSet.of(
-                version.histories, asked, len(allowed), target, version.manifest.scales, old.config["n"]
+                version.histories, asked, version.fallback, target, version.manifest.scales, old.config["n"]
             )
             excluded = Histories.from_keys(banned, None, len(version.users)).take(made.user_ids)
             return replace(made, excluded=excluded, allowed=allowed)

@@ -1,7 +1,7 @@
 """The options of a query, each declared once. Python, the command line, the flow's form and [publish] read them here.
 
 The types are those that can be typed or written in a file. Python also takes a DataFrame wherever a table is named,
-a mapping for `weights`, `where` and `ratings`, and a Path or a DataFrame for `only` and `never`.
+a mapping for `weights`, `where`, `most_per` and `ratings`, and a Path or a DataFrame for `only` and `never`.
 """
 
 from dataclasses import dataclass, field, fields
@@ -40,6 +40,8 @@ class ListOptions(ModelOptions):
     never_file: Path | None = option(None, "A table of items never to list.")
     min_ratings: int = option(0, "List only items with at least this many ratings.")
     where: list[str] | None = option(None, "Conditions on the items' attributes: 'style=IPA|Stout', 'abv<6'.")
+    most_per: list[str] | None = option(None, "At most so many items with one value of an attribute: brewery=2.")
+    min_predicted: float | None = option(None, "List only items whose predicted rating is at least this.")
 
 
 @dataclass(frozen=True, kw_only=True)

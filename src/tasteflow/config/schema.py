@@ -28,6 +28,7 @@ from pydantic import (
 from tasteflow.config.inputs import inputs_of, require_not_input
 from tasteflow.config.options import FILE_OPTIONS, ExportOptions
 from tasteflow.config.secrets import conceal, is_postgres, is_url
+from tasteflow.data.times import parse_duration
 from tasteflow.data.weights import Blend, parse_weights
 from tasteflow.errors import InputError, quoted, unknown
 from tasteflow.models.registry import Entry, built_in, installed, load_family
@@ -142,11 +143,17 @@ class DataConfig(ColumnConfig):
 
 
 class SplitConfig(Section):
-    holdout: _Share = setting(0.2, "The share of ratings that models are measured on.")
-    validation: _Share = setting(0.1, "The share of the rest that champions are chosen on.")
-    by: Literal["hash", "time"] = setting(
-        "hash", "hash holds out ratings picked by their IDs, and time the latest ones."
+    holdout: _Share = setting(0.2, "The share of ratings that models are measured on; by time, at most that.")
+    validation: _Share = setting(0.1, "The share of the rest that champions are chosen on; by time, at most that.")
+    by: Literal["auto", "time", "hash"] = setting(
+        "auto", "time holds out the latest period, and hash ratings picked by their IDs. auto is time where it can be."
     )
+    period: str | None = setting(None, "That period, as in 7d. Unset: a week, or longer if few users return in one.")
+
+    @field_validator("period")
+    @classmethod
+    def _is_a_duration(cls, period: str | None) -> str | None:
+        return period if period and parse_duration(period) else None
 
 
 class GateConfig(Section):
@@ -238,7 +245,7 @@ class Config(Section):
     data: DataConfig = Field(default_factory=DataConfig)
     split: SplitConfig = Field(default_factory=SplitConfig)
     models: Annotated[_Names, Field(min_length=1)] | None = setting(
-        None, "The models to train, as in mf,ease. Unset: the usual eight, and those under [model]."
+        None, "The models to train, as in mf,ease. Unset: the usual ones, and those under [model]."
     )
     model: dict[str, dict[str, Any]] = Field(
         default_factory=dict, description="Settings by model name. A name of your own also needs a `family`."
@@ -311,6 +318,10 @@ def _entry(name: str, written: Mapping[str, Any]) -> Entry:
     settings = load_family(family).settings
     names = [field.name for field in fields(settings)]
     for key in values:
+        if key in settings.REPLACED:
+            raise InputError(
+                f"{family} no longer has the setting {key!r}. Use {settings.REPLACED[key]!r} in its place."
+            )
         if key not in names:
             raise unknown(f"{family} setting", key, names)
     try:

@@ -22,18 +22,21 @@ class Histories:
     """The overall rating, then each aspect."""
     users: Ints
     """Each row's dense ID if a model was fitted on exactly this history, or else NEW_USER."""
+    times: Floats | None = None
+    """Of each rating, in seconds since 1970: NaN if unknown, and infinity for one that is passed with a query."""
 
     def __post_init__(self) -> None:
         for name, dtype in _DTYPES.items():
-            object.__setattr__(self, name, frozen(np.ascontiguousarray(getattr(self, name), dtype)))
+            if (values := getattr(self, name)) is not None:
+                object.__setattr__(self, name, frozen(np.ascontiguousarray(values, dtype)))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Histories, (self.starts, self.items, self.ratings, self.users)
+        return Histories, (self.starts, self.items, self.ratings, self.users, self.times)
 
     @classmethod
     def stored(cls, arrays: Mapping[str, NDArray[Any]]) -> "Histories":
         starts = arrays["starts"]
-        return cls(starts, arrays["items"], arrays["ratings"], np.arange(len(starts) - 1))
+        return cls(starts, arrays["items"], arrays["ratings"], np.arange(len(starts) - 1), arrays.get("times"))
 
     @classmethod
     def from_keys(cls, keys: Ints, ratings: Floats | None, n_users: int) -> "Histories":
@@ -47,7 +50,8 @@ class Histories:
         return cls(starts_of(np.bincount(users, minlength=n_users)), items, ratings, np.arange(n_users))
 
     def arrays(self) -> Arrays:
-        return {"starts": self.starts, "items": self.items, "ratings": self.ratings}
+        times = {} if self.times is None else {"times": self.times}
+        return {"starts": self.starts, "items": self.items, "ratings": self.ratings, **times}
 
     def __len__(self) -> int:
         return len(self.users)
@@ -62,6 +66,10 @@ class Histories:
         return entry_rows(self.starts)
 
     @property
+    def known_times(self) -> Floats:
+        return np.full(len(self.items), np.nan) if self.times is None else self.times
+
+    @property
     def pairs(self) -> "Pairs":
         return Pairs(self.starts, self.items)
 
@@ -72,7 +80,8 @@ class Histories:
         """Consecutive rows, without copying their ratings."""
         starts = self.starts[rows.start : rows.stop + 1]
         span = slice(starts[0], starts[-1])
-        return Histories(starts - starts[0], self.items[span], self.ratings[span], self.users[rows])
+        times = None if self.times is None else self.times[span]
+        return Histories(starts - starts[0], self.items[span], self.ratings[span], self.users[rows], times)
 
     def take(self, rows: Ints) -> "Histories":
         """The given rows. One that is out of range, such as NEW_USER, gives an empty history."""
@@ -81,15 +90,18 @@ class Histories:
         known = (rows >= 0) & (rows < len(self))
         starts, picked = take_rows(self.starts[rows * known], self.starts[(rows + 1) * known])
         users = np.where(known, self.users[rows * known], NEW_USER)
-        return Histories(starts, self.items[picked], self.ratings.take(picked, axis=0), users)
+        return self._picked(starts, picked, users)
 
     def where(self, keep: Mask) -> "Histories":
         """The same users, with only the marked ratings."""
-        starts, picked = keep_entries(self.starts, keep)
-        return Histories(starts, self.items[picked], self.ratings.take(picked, axis=0), self.users)
+        return self._picked(*keep_entries(self.starts, keep), self.users)
+
+    def _picked(self, starts: Ints, picked: Ints, users: Ints) -> "Histories":
+        times = None if self.times is None else self.times[picked]
+        return Histories(starts, self.items[picked], self.ratings.take(picked, axis=0), users, times)
 
 
-_DTYPES = {"starts": np.int64, "items": np.uint32, "ratings": np.float32, "users": np.int64}
+_DTYPES = {"starts": np.int64, "items": np.uint32, "ratings": np.float32, "users": np.int64, "times": np.float64}
 
 
 @dataclass(frozen=True)
@@ -110,6 +122,10 @@ class Pairs:
     @property
     def keys(self) -> Ints:
         return pair_keys(self.rows, self.items)
+
+    def take(self, rows: Ints) -> "Pairs":
+        starts, picked = take_rows(self.starts[rows], self.starts[rows + 1])
+        return Pairs(starts, self.items[picked])
 
 
 def pair_keys(users: Ints, items: Ints) -> Ints:

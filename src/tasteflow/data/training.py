@@ -1,7 +1,7 @@
 """What a fit is given."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -10,7 +10,7 @@ import numpy as np
 from tasteflow.data.histories import Histories
 from tasteflow.data.scale import Scale
 from tasteflow.data.weights import Mix
-from tasteflow.kernels.arrays import Floats, Ints, frozen
+from tasteflow.kernels.arrays import Floats, Ints, Mask, frozen
 
 MOST_RATINGS_PER_USER = 10_000
 """Counted in similarities. Pairs grow with the square of a user's ratings, so a bot could swamp them."""
@@ -29,6 +29,10 @@ class TrainingSet:
     item_hashes: Ints
     """Of the text IDs. Randomness drawn from them stays the same when other users and items arrive."""
     seed: int
+    period: float | None = None
+    """In seconds, if the histories have times: the span that lists are made for, and the unit of a rating's age."""
+    chronological: bool = False
+    """Whether it is to predict what comes after it. A random holdout comes from the same time, so rewards no trend."""
     _kept: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -41,6 +45,9 @@ class TrainingSet:
     @cached_property
     def item_counts(self) -> Ints:
         return frozen(self.histories.item_counts(self.n_items))
+
+    def where(self, keep: Mask) -> "TrainingSet":
+        return replace(self, histories=self.histories.where(keep), target=self.target[keep])
 
     def shared(self, key: Hashable, make: Callable[[], _Value]) -> _Value:
         """Work that fits with different settings have in common, done once while settings are tried."""

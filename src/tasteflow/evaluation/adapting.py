@@ -1,17 +1,25 @@
 """Choosing the settings that were left unset, on the validation slice."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from tasteflow.data.histories import Histories
+from tasteflow.data.times import latest
 from tasteflow.data.training import TrainingSet
-from tasteflow.evaluation.evaluator import EvaluationSet, Evaluator, MapBlocks
+from tasteflow.evaluation.evaluator import EvaluationSet, Evaluator
+from tasteflow.evaluation.metrics import HeldOut
 from tasteflow.evaluation.significance import difference
 from tasteflow.kernels.arrays import Arrays
-from tasteflow.models.base import Model
+from tasteflow.models.base import MapBlocks, Model, Outcome
 from tasteflow.models.registry import Entry, rounded
 
 _MOST_STEPS = 3
+_EARLIER_PERIODS = 3
+_LEAST_SHARE_BEFORE = 0.25
+"""Of the ratings. A fit to fewer is too unlike the one that will be served to learn from."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,7 @@ def adapt(
     data: TrainingSet,
     eval_set: EvaluationSet,
     parts: Mapping[str, Model[Any]],
+    refit_parts: Callable[[TrainingSet], Mapping[str, Model[Any]]],
     fit: Callable[[Entry, TrainingSet], Arrays],
     map_blocks: MapBlocks = map,
 ) -> tuple[Entry, Arrays]:
@@ -33,6 +42,8 @@ def adapt(
 
     def attempt(tried: Entry, last: _Attempt | None) -> _Attempt:
         arrays = last.arrays if last and last.entry.for_fit() == tried.for_fit() else fit(tried, data)
+        if not entry.settings.ADAPTED:
+            return _Attempt(tried, arrays, {})
         evaluator = Evaluator(eval_set, tried.open(arrays, data.n_items, parts), lists=not entry.rates)
         return _Attempt(tried, arrays, evaluator.results(map_blocks))
 
@@ -46,12 +57,38 @@ def adapt(
                 value = rounded(getattr(best.entry.settings, name) * factor)
                 challenger = attempt(best.entry.changed(**{name: value}), best)
                 change = difference(entry.metric, challenger.results, best.results)
-                if not change or change.verdict != "better" or (factor < 1 and -change.loss < ladder.margin):
+                if not change or change.verdict != "better":
                     break
                 best = challenger
             if best is not start:
                 break
+
+    def outcome(model: Model[Any], users: Histories, later: HeldOut) -> Outcome:
+        liked = later.ratings.where(later.relevant)
+        rows = np.flatnonzero(liked.lengths)
+        return Outcome(model, users.take(rows), liked.take(rows).pairs, eval_set.target, map_blocks)
+
+    def past() -> Iterator[Outcome]:
+        yield outcome(best.entry.open(best.arrays, data.n_items, parts), eval_set.users, eval_set.held)
+        for before, later in _earlier_periods(data):
+            model = best.entry.open(fit(best.entry, before), data.n_items, refit_parts(before))
+            yield outcome(model, before.histories, later)
+
     chosen = best.entry.settings.calibrated(
-        lambda tried: entry.kind.model(best.arrays, tried, data.n_items, parts), data
+        lambda tried: entry.kind.model(best.arrays, tried, data.n_items, parts), data, past()
     )
     return Entry(entry.family, chosen), best.arrays
+
+
+def _earlier_periods(data: TrainingSet) -> Iterator[tuple[TrainingSet, HeldOut]]:
+    """Latest first: the ratings before each period, and those in it."""
+    if not data.period or not data.chronological:
+        return
+    times = data.histories.known_times
+    for back in range(_EARLIER_PERIODS):
+        end = latest(times) - back * data.period
+        before = ~(times > end - data.period)
+        if before.mean() < _LEAST_SHARE_BEFORE:
+            return
+        if (within := ~before & (times <= end)).any():
+            yield data.where(before), HeldOut.of(data.histories.where(within), data.target[within])

@@ -1,6 +1,6 @@
 """Measuring a model on ratings that it has not seen, a block of users at a time."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,14 +10,12 @@ from tasteflow.data.histories import Histories
 from tasteflow.data.scale import Scale
 from tasteflow.data.training import sample_by_hash
 from tasteflow.data.weights import Target
-from tasteflow.evaluation.metrics import HeldOut, list_quality, rating_errors
+from tasteflow.evaluation.metrics import HeldOut, list_quality, rating_errors, visitors_apart
 from tasteflow.kernels.arrays import Arrays, Ints, Mask, balanced_blocks, joined
-from tasteflow.models.base import Model, Rater
-from tasteflow.ranking.top_n import by_popularity, rank
+from tasteflow.models.base import MapBlocks, Model, Rater
+from tasteflow.ranking.top_n import rank
 
 _USERS_PER_BLOCK = 2_000
-
-MapBlocks = Callable[[Callable[[slice], Arrays], Sequence[slice]], Iterable[Arrays]]
 
 
 @dataclass(frozen=True)
@@ -33,14 +31,15 @@ class EvaluationSet:
     target: Target
     scales: Sequence[Scale]
     n: int
+    fallback: Ints
 
     @classmethod
     def of(
-        cls, seen: Histories, held: HeldOut, n_items: int, target: Target, scales: Sequence[Scale], n: int
+        cls, seen: Histories, held: HeldOut, fallback: Ints, target: Target, scales: Sequence[Scale], n: int
     ) -> "EvaluationSet":
         ids = np.flatnonzero(held.ratings.lengths)
-        users = seen.take(ids)
-        return cls(ids, users, held.take(ids), users, None, seen.item_counts(n_items), target, scales, n)
+        users, counts = seen.take(ids), seen.item_counts(len(fallback))
+        return cls(ids, users, held.take(ids), users, None, counts, target, scales, n, fallback)
 
     def sample(self, most: int, hashes: Ints) -> "EvaluationSet":
         rows = sample_by_hash(hashes[self.user_ids], most)
@@ -61,7 +60,7 @@ class Evaluator:
     """Measures one model on an evaluation set."""
 
     def __init__(self, eval_set: EvaluationSet, model: Model[Any], lists: bool = True) -> None:
-        self.eval_set, self.model, self.fallback = eval_set, model, by_popularity(eval_set.counts)
+        self.eval_set, self.model = eval_set, model
         self.scorer = model.mix(eval_set.target) if lists else None
 
     def measure(self, block: slice) -> Arrays:
@@ -73,8 +72,8 @@ class Evaluator:
             columns |= rating_errors(self.model, users, held, eval_set.target, eval_set.scales)
         if self.scorer:
             excluded = eval_set.excluded.block(block).pairs
-            lists = rank(self.scorer, users, eval_set.n, self.fallback, excluded, eval_set.allowed).items
-            columns |= list_quality(lists, held, eval_set.scales[0])
+            lists = rank(self.scorer, users, eval_set.n, eval_set.fallback, excluded, eval_set.allowed).items
+            columns |= visitors_apart(list_quality(lists, held, eval_set.scales[0]), users.lengths == 0)
             columns |= {f"item_{place}": items for place, items in enumerate(lists.T, 1)}
         return columns
 

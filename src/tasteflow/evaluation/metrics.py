@@ -81,6 +81,19 @@ def list_quality(lists: Ints, held: HeldOut, scale: Scale) -> Arrays:
     }
 
 
+def visitors_apart(quality: Arrays, visitors: Mask) -> Arrays:
+    """Users with no history all get one list, so they have an nDCG of their own and count in no other metric."""
+    returning = {
+        name: np.where(visitors, np.nan if name in LIST_METRICS else 0, each) for name, each in quality.items()
+    }
+    return returning | {"visitor_ndcg": np.where(visitors, quality["ndcg"], np.nan)}
+
+
+def mean_of_known(values: Floats) -> float | None:
+    known = values[~np.isnan(values)]
+    return float(known.mean()) if len(known) else None
+
+
 def summarise(per_user: Mapping[str, NDArray[Any]], columns: Sequence[str]) -> dict[str, Any]:
     """Errors are pooled over ratings, list metrics averaged over users. What is undefined is None."""
 
@@ -93,10 +106,10 @@ def summarise(per_user: Mapping[str, NDArray[Any]], columns: Sequence[str]) -> d
             "mae": float(per_user[f"absolute_error{suffix}"].sum() / count),
         }
 
-    judged, hits = ~np.isnan(per_user["ndcg"]), per_user["hits"].sum()
+    hits = per_user["hits"].sum()
     return {
         **errors(""),
-        **{name: float(per_user[name][judged].mean()) if judged.any() else None for name in LIST_METRICS},
+        **{name: mean_of_known(per_user.get(name, np.empty(0))) for name in (*LIST_METRICS, "visitor_ndcg")},
         "liked": float(per_user["hit_ratings"].sum() / hits) if hits else None,
         "columns": {name: errors(f"_{column}") for column, name in enumerate(columns)},
     }

@@ -50,6 +50,14 @@ class Graph(NamedTuple):
         """Sources × targets; 0 where there is no link. No target that has a link may be given twice."""
         return _between(*self, frozen(sources.astype(np.uint32)), frozen(targets.astype(np.uint32)))
 
+    def spread(self, starts: Ints, sources: Ints, inputs: Floats, least: Floats) -> tuple[Ints, Ints, Floats]:
+        """For each row of `sources`, the targets whose sum of input × link is positive and reaches its `least`."""
+        return _spread(*self, starts, sources, frozen(inputs), least)
+
+    def sums_among(self, starts: Ints, sources: Ints, inputs: Floats, targets: Ints) -> Floats:
+        """The same sums, for a row of `targets` each. Of a target that is given twice, the first gets the sum."""
+        return _sums_among(*self, starts, sources, inputs, targets)
+
 
 @kernel
 def _by_source(sources: Ints, targets: Ints, similarities: Floats, n_sources: int) -> tuple[Ints, Ints, Floats]:
@@ -78,3 +86,47 @@ def _between(starts: Ints, items: Ints, similarities: Floats, sources: Ints, tar
             if column_of[items[at]]:
                 links[row, column_of[items[at]] - 1] = similarities[at]
     return links
+
+
+@kernel
+def _spread(
+    starts: Ints, items: Ints, similarities: Floats, row_starts: Ints, sources: Ints, inputs: Floats, least: Floats
+) -> tuple[Ints, Ints, Floats]:
+    room = 1
+    for source in sources:
+        room += starts[source + 1] - starts[source]
+    found_starts, count = np.zeros(len(row_starts), np.int64), 0
+    targets, found = np.empty(room, np.uint32), np.empty(room, np.float32)
+    sums = np.zeros(len(starts) - 1, np.float32)
+    for row in range(len(least)):
+        for at in range(row_starts[row], row_starts[row + 1]):
+            near, weights = items[starts[sources[at]] : starts[sources[at] + 1]], similarities[starts[sources[at]] :]
+            given = inputs[at]
+            for j in range(len(near)):
+                sums[near[j]] += given * weights[j]
+        floor = max(least[row], np.float32(1e-30))
+        for source in sources[row_starts[row] : row_starts[row + 1]]:
+            for other in items[starts[source] : starts[source + 1]]:
+                targets[np.uint64(count)], found[np.uint64(count)] = other, sums[other]
+                count += sums[other] >= floor
+                sums[other] = 0
+        found_starts[row + 1] = count
+    return found_starts, targets[:count], found[:count]
+
+
+@kernel
+def _sums_among(
+    starts: Ints, items: Ints, similarities: Floats, row_starts: Ints, sources: Ints, inputs: Floats, targets: Ints
+) -> Floats:
+    found, sums = np.zeros(targets.shape, np.float32), np.zeros(targets.shape[1] + 1, np.float32)
+    column_of = np.zeros(len(starts), np.uint32)  # one more than the item's place in `targets`; 0 if not there
+    for row in range(len(targets) if len(items) else 0):
+        for column in range(targets.shape[1], 0, -1):
+            column_of[targets[row, column - 1]] = column
+        for at in range(row_starts[row], row_starts[row + 1]):
+            for link in range(np.uint64(starts[sources[at]]), np.uint64(starts[sources[at] + 1])):
+                if column_of[items[link]]:
+                    sums[column_of[items[link]]] += inputs[at] * similarities[link]
+        for column in range(targets.shape[1]):
+            found[row, column], sums[column + 1], column_of[targets[row, column]] = sums[column + 1], 0, 0
+    return found

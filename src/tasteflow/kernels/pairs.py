@@ -112,7 +112,7 @@ def nearest(
                         items[np.uint64(end)], similarities[np.uint64(end)] = other, found[np.uint64(place)]
                         end += other != item
                 if end - total >= (2 * keep if chunk + size < stop else keep) and end > settled:
-                    floor = _keep_greatest(items[total:end], similarities[total:end], keep, floor)
+                    floor = keep_greatest(items[total:end], similarities[total:end], keep, floor)
                     end = settled = total + keep
         counts[row], total = end - total, end
     return counts, items[:total].copy(), similarities[:total].copy()
@@ -136,7 +136,7 @@ def _finish_sums(sums: Floats, similarities: Floats, size: int, shrinkage: np.fl
 
 
 @kernel
-def _keep_greatest(items: Ints, values: Floats, keep: int, floor: np.float32) -> np.float32:
+def keep_greatest(items: Ints, values: Floats, keep: int, floor: np.float32) -> np.float32:
     """Move the `keep` greatest to the front; of equals, the first. Returns what it now takes to join them."""
     low, high = np.float32(np.inf), floor
     for value in values:

@@ -1,7 +1,7 @@
 """What a model family provides. A model sees dense IDs and users' histories, stored or passed in."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
 
@@ -11,8 +11,24 @@ from numpy.typing import NDArray
 from tasteflow.data.histories import Histories, Pairs
 from tasteflow.data.training import TrainingSet
 from tasteflow.data.weights import Target
-from tasteflow.kernels.arrays import Floats, Ints, frozen
+from tasteflow.kernels.arrays import Arrays, Floats, Ints, frozen
 from tasteflow.ranking.tiles import Scorer, all_scores
+
+LEAST_CO_RATERS = 3
+"""A similarity that rests on fewer is mostly chance."""
+
+ReasonKind = Literal["your-ratings", "trending", "most-rated", "often-tried", "highly-rated", "popular-and-liked"]
+MapBlocks = Callable[[Callable[[slice], Arrays], Sequence[slice]], Iterable[Arrays]]
+
+
+class Outcome(NamedTuple):
+    """A model fitted to some ratings, and what its users liked beyond those."""
+
+    model: Any
+    users: Histories
+    liked: Pairs
+    target: Target
+    map_blocks: MapBlocks
 
 
 class Ladder(NamedTuple):
@@ -22,8 +38,6 @@ class Ladder(NamedTuple):
     step: float
     growth: float = 0.0
     """`start` is multiplied by the number of ratings to this power."""
-    margin: float = 0.0
-    """The least gain, as a share, that is worth a step down."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +51,8 @@ class Settings:
 
     ADAPTED: ClassVar[dict[str, "Ladder"]] = {}
     """Settings that, left as None, are chosen on the validation slice."""
+    REPLACED: ClassVar[dict[str, str]] = {}
+    """Settings that have gone, each with the one to use in its place."""
 
     @property
     def takes_weights(self) -> bool:
@@ -62,8 +78,11 @@ class Settings:
         """What it needs of them, if they will not do."""
         return None
 
-    def calibrated(self, open_model: Callable[[Self], "Model[Any]"], data: TrainingSet) -> Self:
-        """With any setting filled in that no held-out rating can choose. It is called after the ladders are climbed."""
+    def calibrated(self, open_model: Callable[[Self], Any], data: TrainingSet, past: Iterable[Outcome]) -> Self:
+        """With any setting filled in that no ladder can choose. It is called after the ladders are climbed.
+
+        `past` gives the validation slice and then, under a split by time, earlier periods. Each of those costs a fit.
+        """
         return self
 
 
@@ -81,8 +100,8 @@ class Model(ABC, Generic[_Settings]):
     arrays_by_user: ClassVar[tuple[str, ...]] = ()
     """Those with a row for each user in the fit. A forgotten user's rows are taken out of them."""
 
-    general_reason: ClassVar[str] = "rated highly by others"
-    """Given for a listed item when none of the user's own ratings counts in its favour."""
+    least_co_raters: ClassVar[int] = 0
+    """`similar` lists no item that shares fewer raters with the given one."""
 
     def __init__(
         self,
@@ -95,6 +114,16 @@ class Model(ABC, Generic[_Settings]):
         self.arrays = {name: frozen(array) for name, array in arrays.items()}
         self.settings = settings
         self.n_items = n_items
+
+    @property
+    def general_reason(self) -> ReasonKind:
+        """Given for a listed item when no item that the user liked counts in its favour."""
+        return "highly-rated"
+
+    @property
+    def fallback_reason(self) -> ReasonKind | None:
+        """For a model whose scorers have a `fallback` of their own."""
+        return None
 
     @abstractmethod
     def mix(self, target: Target) -> Scorer:
@@ -123,9 +152,13 @@ class Rater(Model[_Settings]):
     def predict(self, users: Histories, pairs: Pairs) -> Floats:
         """Pairs × rating columns, unclipped."""
 
+    def rating_scorer(self, target: Target) -> Scorer:
+        """Its scores are the predicted ratings. A model whose lists are in another order overrides this."""
+        return self.mix(target)
+
     def score_items(self, target: Target, items: Ints) -> Callable[[Histories], Floats]:
         """Gives users × `items`, in a new array. A model that can score just those overrides this."""
-        scorer = self.mix(target)
+        scorer = self.rating_scorer(target)
         return lambda users: all_scores(scorer, users, self.n_items).take(items, axis=1)
 
 
@@ -167,3 +200,9 @@ class Family:
     """Trained only when named, and a champion only when nothing else was trained."""
     answers_similar: bool = False
     """Whether it is the first choice for `similar`."""
+    needs_times: bool = False
+    """It is left out of the usual models when the ratings have none."""
+    baseline: bool = False
+    """Whether it is the simple list that others are set against."""
+    earlier: tuple["Family", ...] = ()
+    """Its earlier revisions, oldest first. Stored versions are answered by the revision that made them."""

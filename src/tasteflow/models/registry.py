@@ -60,19 +60,24 @@ class Entry:
 
     family: str
     settings: Settings
+    revision: int | None = None
+    """Of the family, counted from 1, if it is not the latest."""
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Entry":
-        name, values = stored["family"], stored["settings"]
+        name, values, revision = stored["family"], stored["settings"], stored.get("revision", 1)
         try:
-            return cls(name, load_family(name).settings(**values))
-        except (MissingFamily, TypeError):  # the package may have renamed a setting since
+            latest = load_family(name)
+            kind = (*latest.earlier, latest)[revision - 1]
+            return cls(name, kind.settings(**values), None if kind is latest else revision)
+        except (MissingFamily, TypeError, IndexError):  # the package may have renamed a setting since
             if name in built_in():
                 raise
-            return cls(name, _Unread(values))
+            return cls(name, _Unread(values), revision)
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self) | ({"settings": self.settings.stored} if isinstance(self.settings, _Unread) else {})
+        settings = self.settings.stored if isinstance(self.settings, _Unread) else asdict(self.settings)
+        return {"family": self.family, "settings": settings, "revision": self.revision or len(self.kind.earlier) + 1}
 
     @property
     def usable(self) -> bool:
@@ -82,7 +87,8 @@ class Entry:
     def kind(self) -> Family:
         if not self.usable:
             raise MissingFamily(self.family)
-        return load_family(self.family)
+        latest = load_family(self.family)
+        return latest.earlier[self.revision - 1] if self.revision else latest
 
     @property
     def rates(self) -> bool:
@@ -100,7 +106,7 @@ class Entry:
         return fingerprint(declared, kind.fit.partition(":")[0], kind.settings.__module__, kind.model.__module__)
 
     def changed(self, **settings: Any) -> "Entry":
-        return Entry(self.family, replace(self.settings, **settings))
+        return replace(self, settings=replace(self.settings, **settings))
 
     def started(self, n_ratings: int) -> "Entry":
         """With each unset setting at the start of its ladder."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from tasteflow.data.histories import Histories
 from tasteflow.kernels.arrays import Floats, Ints, even_blocks
+from tasteflow.kernels.jit import kernel
 
 TILE_SCORES = 1 << 18
 """Scores in a tile: few enough to stay in the processor's cache until they are ranked."""
@@ -22,7 +23,7 @@ class Tile(NamedTuple):
 
 
 class Scorer(Protocol):
-    """A model mixed for one weighting."""
+    """A model mixed for one weighting. It may have a `fallback` of its own, which `rank` then takes."""
 
     def tiles(self, users: Histories, floors: Floats) -> Iterator[Tile]:
         """Score every user and item once.
@@ -44,3 +45,12 @@ def user_blocks(users: Histories, width: int) -> Iterator[tuple[Ints, Histories]
     """As many users at a time as make a tile of `width` items."""
     for block in even_blocks(len(users), max(1, TILE_SCORES // width)):
         yield np.arange(block.start, block.stop), users.block(block)
+
+
+@kernel
+def only_positive(scores: Floats) -> Floats:
+    """In place. Where scores are sums of evidence, one that is not positive is no evidence."""
+    flat = scores.reshape(-1)
+    for at in range(len(flat)):
+        flat[at] = flat[at] if flat[at] > 0 else np.float32(np.nan)
+    return scores

@@ -51,12 +51,14 @@ def rank(
     floors = np.where(users.lengths > 0, np.float32(-np.inf), np.float32(np.inf))
     for rows, tile_items, tile in scorer.tiles(users, floors):
         _offer(rows, frozen(tile_items), tile, excluded.starts, excluded.items, allowed, items, scores, floors)
+    if (items[:, 0] == NO_ITEM).any():  # only then, as a scorer makes its own on first use
+        fallback = getattr(scorer, "fallback", fallback)
     _finish(frozen(fallback), excluded.starts, excluded.items, allowed, items, scores)
     return Lists(items, scores)
 
 
-def by_popularity(counts: Ints) -> Ints:
-    return np.argsort(-counts.astype(np.int64), kind="stable").astype(np.uint32)
+def by_popularity(counts: Ints | Floats) -> Ints:
+    return np.argsort(-counts.astype(float), kind="stable").astype(np.uint32)
 
 
 def list_overlap(lists: Ints, others: Ints) -> float | None:

@@ -85,7 +85,7 @@ class _Erasure:
 
     def _histories(self, arrays: Arrays) -> Arrays:
         histories = Histories.stored(arrays)
-        return histories.take(np.flatnonzero(self.keep[: len(histories)])).arrays()
+        return arrays | histories.take(np.flatnonzero(self.keep[: len(histories)])).arrays()
 
     def _by_id(self, table: pa.Table, column: str) -> pa.Table:
         return table.filter(pc.invert(pc.is_in(table[column], pa.array(self.users, table[column].type))))

@@ -8,8 +8,8 @@ import numpy as np
 from tasteflow.comparison.overlap import Overlap
 from tasteflow.comparison.versions import VersionPair, lists_changed
 from tasteflow.config.schema import GateConfig
-from tasteflow.evaluation.evaluator import MapBlocks
 from tasteflow.evaluation.significance import Difference
+from tasteflow.models.base import MapBlocks
 from tasteflow.models.registry import MissingFamily
 from tasteflow.release.data_checks import Finding, broken_columns, changed_ratings, lost_rows
 from tasteflow.release.model_checks import LEAST_PAIRS, changed_scoring, losses, model_changes, unlikely_additions

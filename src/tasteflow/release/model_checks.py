@@ -8,9 +8,10 @@ from tasteflow.comparison.overlap import MOST_ROWS_PER_USER, row_weights
 from tasteflow.comparison.versions import VersionPair
 from tasteflow.data.histories import Pairs
 from tasteflow.data.weights import mixed
-from tasteflow.evaluation.evaluator import EvaluationSet, Evaluator, MapBlocks
+from tasteflow.evaluation.evaluator import EvaluationSet, Evaluator
 from tasteflow.evaluation.metrics import HeldOut
 from tasteflow.evaluation.significance import LEAST_USERS, Difference, difference
+from tasteflow.models.base import MapBlocks
 from tasteflow.models.registry import built_in
 from tasteflow.release.data_checks import Finding
 from tasteflow.serving.catalogue import UNKNOWN
@@ -79,7 +80,7 @@ def changed_scoring(old: Version, map_blocks: MapBlocks) -> Iterator[Finding]:
     for name, entry in manifest.models.items():
         if entry.family not in built_in():
             held, n = HeldOut.of(old.holdout, mixed(old.holdout.ratings, target)), manifest.config["n"]
-            eval_set = EvaluationSet.of(old.histories, held, len(old.items), target, manifest.scales, n)
+            eval_set = EvaluationSet.of(old.histories, held, old.fallback, target, manifest.scales, n)
             now = Evaluator(eval_set, old.model(name)).results(map_blocks)
             then = read_frame(store.artifact(manifest, f"evaluate:{name}").path / "users")
             for metric, title in _TITLES.items():

@@ -5,6 +5,7 @@ from typing import Any
 from tasteflow.config.schema import Config
 from tasteflow.errors import InputError, TransientError
 from tasteflow.release.publishing import Announce, reconcile, silently
+from tasteflow.reports.pages import refresh_pages
 from tasteflow.serving.version import Version
 from tasteflow.store.history import Action
 from tasteflow.store.versions import Store
@@ -32,6 +33,7 @@ def _switch(config: Config, action: Action, version: str | None, reason: str, an
         for name in manifest.models:
             opened.model(name)  # a damaged version must not become the current one
         store.record(action, manifest.version, reason)
+    refresh_pages(store)
     done = f"Version {manifest.version} is now current, but its lists are not published."
     return {"version": manifest.version, "previous": previous} | publish_after(config, done, previous, announce)
 

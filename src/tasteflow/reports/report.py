@@ -1,5 +1,6 @@
-"""A version's report: one HTML page that needs no other file."""
+"""A version's report, and a backtest's: each is one HTML page that needs no other file."""
 
+from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -10,14 +11,15 @@ from jinja2 import Environment, StrictUndefined
 from tasteflow.comparison.lists import compare_lists
 from tasteflow.comparison.models import compare_models
 from tasteflow.config.options import RecommendOptions
-from tasteflow.reports.charts import draw_charts
-from tasteflow.reports.tables import Titled, comparison_tables
+from tasteflow.reports.charts import backtest_chart, colour_of, draw_charts
+from tasteflow.reports.tables import Titled, backtest_tables, comparison_tables
+from tasteflow.reports.wording import METRICS, advice, backtest_verdict, describe_holdout, holdout_caveat
 from tasteflow.serving.version import Version
 from tasteflow.text import format_cell
 
 
 def write_report(version: Version, folder: Path) -> dict[str, Any]:
-    """Returns what the Prefect UI shows of it: the tables of metrics and of differences, and the charts by name."""
+    """Returns what the Prefect UI shows of it: the advice, the first tables, and the charts by name."""
     manifest = version.manifest
     comparison = compare_models(version.store, manifest)
     drawn = draw_charts(version, comparison)
@@ -35,8 +37,33 @@ def write_report(version: Version, folder: Path) -> dict[str, Any]:
         *comparison_tables(compare_lists(version, version.users.texts[user], RecommendOptions())).values(),
         Titled("Settings, with those chosen on the validation slice", settings),
     ]
+    data, split = manifest.data, manifest.data["split"]
+    basis = [
+        f"The models learnt from {data['ratings']:,} ratings by {data['users']:,} users of {data['items']:,} items, on "
+        f"{manifest.created[:10]}. They were measured on {describe_holdout(split, bool(data['test']))}, which they "
+        "were not shown for this. The defaults were chosen on other ratings.",
+        holdout_caveat(split),
+    ]
+    advised = advice(comparison)
+    _write_page(folder, f"tasteflow version {manifest.version}", advised, basis, list(drawn.values()), tables)
+    return {"advice": advised, "tables": tables[: 2 if comparison["differences"] else 1], "charts": drawn}
+
+
+def write_backtest(result: dict[str, Any], folder: Path) -> str:
+    """Returns the chart."""
+    basis = "For each period, the models were trained on everything before it, and measured on what people did in it."
+    chart = backtest_chart(result)
+    _write_page(folder, "tasteflow backtest", [backtest_verdict(result)], [basis], [chart], backtest_tables(result))
+    return chart
+
+
+def _write_page(
+    folder: Path, title: str, advice: list[str], basis: Sequence[str | None], charts: list[str], tables: list[Titled]
+) -> None:
     environment = Environment(autoescape=True, undefined=StrictUndefined)
-    template = environment.from_string(files(__package__).joinpath("report.jinja").read_text(encoding="utf-8"))
-    page = template.render(manifest=manifest, tables=tables, charts=drawn.values(), cell=format_cell)
+    template = environment.from_string(files(__package__).joinpath("page.jinja").read_text(encoding="utf-8"))
+    page = template.render(
+        title=title, advice=advice, basis=filter(None, basis), charts=charts, tables=tables,
+        metrics=METRICS, cell=format_cell, colour_of=colour_of,
+    )  # fmt: skip
     (folder / "report.html").write_text(page, encoding="utf-8")
-    return {"tables": tables[: 2 if comparison["differences"] else 1], "charts": drawn}

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-import numpy as np
-
 from tasteflow.config.schema import Config
 from tasteflow.errors import quoted
+from tasteflow.reports.wording import date_of, describe_live, holdout_caveat
 from tasteflow.store.versions import Store
 
 FORMULA_IDS = "start with =, +, - or @, which a spreadsheet would run"
@@ -18,13 +17,15 @@ def summary_lines(config: Config, summary: dict[str, Any]) -> list[str]:
     counts = "{ratings:,} ratings by {users:,} users of {items:,} items, from {rows:,} rows ({rejected:,} rejected)"
     newest = "The ratings have no times."
     if data["newest"] is not None:
-        minute = np.datetime64(int(data["newest"] // 60), "m")  # datetime refuses a year that a slip can give
-        newest = f"The newest rating is from {str(minute).replace('T', ' ')} UTC."
+        newest = f"The newest rating is from {date_of(data['newest'])} UTC."
     rater = f", and {champions['rater']} for ratings" if champions["rater"] else ""
     lines = [
         f"Source: {config.data.source}",
         f"Data: {counts.format(**data)}. {newest}",
         f"Champions: {champions['ranker']} for lists{rater}.",
+        *summary["advice"],
+        holdout_caveat(data["split"]),
+        summary["live"] and describe_live(summary["live"]),
         decision["reason"],
         *(f"Also, {finding}." for finding in decision["findings"] if finding not in decision["reason"]),
         summary["promoted"] and summary["stale"],

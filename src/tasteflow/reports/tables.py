@@ -5,6 +5,7 @@ from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from tasteflow.data.weights import describe_weights
+from tasteflow.reports.wording import BY_RATING, describe_holdout
 from tasteflow.text import shortened
 
 Comparison = Mapping[str, Any]
@@ -32,11 +33,33 @@ def headline(metrics: Mapping[str, Mapping[str, Any]], champions: Mapping[str, A
         {
             "model": name,
             **{title if key in ("rmse", "mae") else f"{title}@{n}": each[key] for key, title in _NAMES.items()},
+            "visitors": each.get("visitor_ndcg"),
             "hits rated": each["liked"],
-            "champion": " and ".join(job for role, job in jobs.items() if champions[role] == name),
+            "champion": " and ".join(job for role, job in jobs.items() if champions.get(role) == name),
         }
         for name, each in metrics.items()
     ]
+
+
+def backtest_tables(result: Mapping[str, Any]) -> list[Titled]:
+    periods, verdicts = result["periods"], {each["model"]: each["verdict"] for each in result["differences"]}
+    pooled = [
+        {key: value for key, value in row.items() if key not in ("champion", "MAE")}
+        | {f"against {result['baseline']}": verdicts.get(row["model"], "")}
+        for row in headline(result["metrics"], {}, result["n"])
+    ]
+    shown = sorted(result["metrics"], key=lambda name: -(result["metrics"][name]["ndcg"] or 0))
+    by_period = [
+        {
+            "from": each["start"],
+            "users": each["returning_users"],
+            **{name: each["metrics"][name]["ndcg"] for name in shown},
+        }
+        for each in periods
+    ]
+    ratings = sum(each["ratings"] for each in periods)
+    title = f"On the {ratings:,} ratings from {periods[0]['start']} to {periods[-1]['end']}"
+    return [Titled(f"{title} UTC", pooled), Titled(f"nDCG@{result['n']} for returning users, by period", by_period)]
 
 
 def _models(comparison: Comparison) -> dict[str, Titled]:
@@ -68,7 +91,7 @@ def _models(comparison: Comparison) -> dict[str, Titled]:
         for each in comparison["differences"]
         if each["metric"] in ("rmse", "ndcg")
     ]
-    title = f"Version {comparison['version']}, on {comparison['held_out']:,} held-out ratings, {target}"
+    title = f"Version {comparison['version']}, on {describe_holdout(comparison['split'], comparison['test'])}, {target}"
     overlap = [{"model": name, **shares} for name, shares in comparison["overlap"].items()]
     return {
         "metrics": Titled(title, headline(models, comparison["champions"], comparison["n"])),
@@ -114,4 +137,5 @@ def _lists(comparison: Comparison) -> Titled:
     ]
     target = describe_weights(comparison["weights"], comparison["blend"])
     title = f"For {comparison['user']}, version {comparison['version']}, {target}"
-    return Titled(f"{title}. +2 means that two other lists hold it too", rows)
+    order = f". Ordered by {BY_RATING}: {', '.join(comparison['by_rating'])}" if comparison["by_rating"] else ""
+    return Titled(f"{title}. +2 means that two other lists hold it too{order}", rows)

@@ -110,9 +110,6 @@ class Items(Ids):
     def known(self) -> list[str]:
         return [*self.texts, *filter(None, self.names)]
 
-    def label(self, dense: int) -> str:
-        return self.names[dense] or self.texts[dense]
-
     def _named(self, name: str) -> int:
         # An ID that is new to this version must not be taken for the film "1917".
         found = [] if name.isdigit() and self.texts[0].isdigit() else self._by_name.get(name.casefold(), [])

@@ -1,10 +1,12 @@
 """Every user's list, a block of users at a time."""
 
+import json
 import os
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
 
@@ -19,7 +21,7 @@ from tasteflow.data.weights import Target
 from tasteflow.errors import InputError, unknown
 from tasteflow.kernels.arrays import Arrays, Ints, Mask, as_table, even_blocks, joined
 from tasteflow.serving.catalogue import UNKNOWN
-from tasteflow.serving.filters import allowed_items, listed_ids
+from tasteflow.serving.filters import Filters, listed_ids
 from tasteflow.serving.lists import make_lists
 from tasteflow.serving.matrices import factor_table, score_tables, similarity_tables
 from tasteflow.serving.similar import similarity_model
@@ -41,7 +43,7 @@ _ROWS_PER_BLOCK = 25_000
 class Export:
     def __init__(self, version: Version, options: ExportOptions) -> None:
         self.version, self.options = version, options
-        self._allowed = allowed_items(version, options)
+        self._filters = Filters.of(version, options)
         self._left_out = _left_out_pairs(version, options.leave_out_pairs)
         self._targets, self._target_of = self._read_preferences()
         self.choice = Choice(self._model(), self._targets[0])
@@ -82,11 +84,11 @@ class Export:
 
     def leave_out(self, users: Mask, items: Mask) -> tuple[int, int]:
         """Before ranking, so that lists stay full. Returns how many users and items were not left out already."""
-        allowed = np.ones_like(items) if self._allowed is None else self._allowed
+        allowed = np.ones_like(items) if self._filters.allowed is None else self._filters.allowed
         dropped = users[self._users]
         self._users = self._users[~dropped]
         if items.any():
-            self._allowed = allowed & ~items
+            self._filters = replace(self._filters, allowed=allowed & ~items)
         return int(dropped.sum()), int((allowed & items).sum())
 
     @property
@@ -95,7 +97,7 @@ class Export:
 
     @property
     def has_items(self) -> bool:
-        return self._allowed is None or bool(self._allowed.any())
+        return self._filters.allowed is None or bool(self._filters.allowed.any())
 
     def blocks(self) -> list[slice]:
         size = max(1, _ROWS_PER_BLOCK // min(self.options.n, len(self.version.items)))
@@ -124,7 +126,11 @@ class Export:
 
     def _answer(self, batch: UserBatch, target: int) -> Arrays:
         choice = Choice(self.choice.model, self._targets[target])
-        return make_lists(self.version, choice, batch, self.options.n, self._allowed, self.options.reasons)
+        columns = make_lists(self.version, choice, batch, self.options.n, self._filters, self.options.reasons)
+        if self.options.reasons:  # as text, which every kind of file and table can hold
+            cited = [json.dumps(items, ensure_ascii=False) for items in columns["reason_items"]]
+            columns["reason_items"] = np.array(cited, object)
+        return columns
 
     def tables(self, workers: int | None = None) -> Iterator["pa.Table"]:
         """In order, on threads, with only a few blocks in memory at once."""

@@ -1,20 +1,28 @@
-"""Which items may be listed."""
+"""Which items may be listed, and how many of a kind."""
 
 import operator
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from tasteflow.config.options import ListOptions
+from tasteflow.data.histories import Histories, Pairs
+from tasteflow.data.weights import named_values
 from tasteflow.errors import InputError, unknown
 from tasteflow.io.columns.names import Role, attribute_name
-from tasteflow.kernels.arrays import Mask
+from tasteflow.kernels.arrays import Mask, starts_of
+from tasteflow.ranking.limits import Caps
+from tasteflow.ranking.top_n import Lists
 from tasteflow.serving.catalogue import UNKNOWN
-from tasteflow.serving.version import Version
+from tasteflow.serving.ratings import rating_columns
+from tasteflow.serving.version import Choice, Version
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,10 +34,36 @@ _CONDITION = re.compile(r"([^<>=!~]+)(<=|>=|!=|<|>|=|~)(.+)", re.DOTALL)
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
-def allowed_items(version: Version, options: ListOptions) -> Mask | None:
+@dataclass(frozen=True)
+class Filters:
+    allowed: Mask | None = None
+    caps: Caps | None = None
+    min_predicted: float | None = None
+
+    @classmethod
+    def of(cls, version: Version, options: ListOptions) -> "Filters":
+        if not isinstance(options.n, int | np.integer) or options.n < 1:
+            raise InputError(f"A list needs at least one place, and n is {options.n!r}.")
+        if (least := options.min_predicted) is not None:
+            if not version.manifest.raters:
+                raise InputError("No model in this version predicts ratings, so there are none to set a minimum on.")
+            if not isinstance(least, Real) or not least <= version.manifest.scales[0].high:
+                top = version.manifest.scales[0].high
+                raise InputError(f"The least predicted rating must be a number up to {top:g}, and it is {least!r}.")
+        caps = _caps(version, options.most_per) if options.most_per else None
+        return cls(_allowed_items(version, options), caps, least)
+
+    def passing(self, version: Version, choice: Choice, users: Histories, lists: Lists) -> Mask:
+        """The places that the limits leave. `allowed` is for the ranking itself to apply."""
+        passed = lists.filled
+        if self.min_predicted is not None:
+            pairs = Pairs(starts_of(passed.sum(axis=1)), lists.items[passed])
+            passed[passed] = rating_columns(version, choice, users, pairs)["rating"] >= self.min_predicted
+        return self.caps.within(lists.items, passed) if self.caps else passed
+
+
+def _allowed_items(version: Version, options: ListOptions) -> Mask | None:
     """None if every item is."""
-    if not isinstance(options.n, int | np.integer) or options.n < 1:
-        raise InputError(f"A list needs at least one place, and n is {options.n!r}.")
     masks = [_matching(version, *condition) for condition in _conditions(options.where or ())]
     if options.min_ratings:
         masks.append(version.counts >= options.min_ratings)
@@ -82,13 +116,38 @@ def _conditions(where: Conditions) -> Iterable[tuple[str, str, list[str]]]:
         yield match[1], match[2], match[3].split("|")
 
 
-def _matching(version: Version, attribute: str, relation: str, wanted: list[str]) -> Mask:
-    """An item with no value meets only `!=`. A value like Comedy|Drama equals each of its parts."""
+def _values_of(version: Version, attribute: str) -> tuple[list[str | None], dict[str, list[str]]]:
+    """Each item's value, and the parts of each distinct one."""
     attributes, name = version.items.attributes, attribute_name(attribute)
     if name != "name" and name not in attributes:
         raise unknown("item attribute", attribute.strip(), ["name", *attributes])
     cells = version.items.names.tolist() if name == "name" else attributes[name]
-    parts = {cell: [part.strip() for part in cell.split("|")] for cell in set(cells) if cell is not None}
+    return cells, {cell: [part.strip() for part in cell.split("|")] for cell in set(cells) if cell is not None}
+
+
+def _caps(version: Version, most_per: list[str]) -> Caps:
+    """An item counts towards each part of its value, and an item with no value towards nothing."""
+    numbers: dict[tuple[int, str], int] = {}
+    groups, most = [list[int]() for _ in range(len(version.items))], list[int]()
+    for at, (attribute, limit) in enumerate(named_values(most_per, "brewery=2")):
+        if limit < 1 or not limit.is_integer():
+            raise InputError(f"The most items for each {attribute} must be a whole number, 1 or more, not {limit:g}.")
+        cells, parts = _values_of(version, attribute)
+        own = {
+            cell: sorted({numbers.setdefault((at, piece.casefold()), len(numbers)) for piece in pieces if piece})
+            for cell, pieces in parts.items()
+        }
+        most += [min(int(limit), len(cells))] * (len(numbers) - len(most))
+        for item, cell in zip(groups, cells, strict=True):
+            item += own[cell] if cell is not None else ()
+    starts = starts_of(np.fromiter(map(len, groups), np.int64))
+    return Caps(starts, np.fromiter(chain.from_iterable(groups), np.int64), np.array(most, np.int64))
+
+
+def _matching(version: Version, attribute: str, relation: str, wanted: list[str]) -> Mask:
+    """An item with no value meets only `!=`. A value like Comedy|Drama equals each of its parts."""
+    name = attribute_name(attribute)
+    cells, parts = _values_of(version, attribute)
     matched: set[str] = set()
     for value in wanted:
         test = _test(relation, value.strip())

@@ -8,11 +8,12 @@ from tasteflow.config.options import RecommendOptions
 from tasteflow.data.histories import Pairs
 from tasteflow.data.weights import named_values
 from tasteflow.errors import InputError
-from tasteflow.kernels.arrays import Arrays, Mask, starts_of
-from tasteflow.ranking.top_n import rank
-from tasteflow.serving.filters import allowed_items
+from tasteflow.kernels.arrays import Arrays, starts_of
+from tasteflow.ranking.limits import rank_within
+from tasteflow.ranking.top_n import Lists, rank
+from tasteflow.serving.filters import Filters
 from tasteflow.serving.ratings import rating_columns
-from tasteflow.serving.reasons import give_reasons
+from tasteflow.serving.reasons import reason_columns
 from tasteflow.serving.users import VISITOR, NewRatings, UserBatch
 from tasteflow.serving.version import Choice, Version
 from tasteflow.text import as_id
@@ -32,19 +33,20 @@ def recommend(
         ids = ids or sorted(set(ratings.users))
     # {item: rating} is plainly about the user named, even if none of its items is known.
     batch = UserBatch.of(version, ids or [VISITOR], ratings, options.new or isinstance(passed, dict))
-    return choice, make_lists(version, choice, batch, options.n, allowed_items(version, options), reasons)
+    return choice, make_lists(version, choice, batch, options.n, Filters.of(version, options), reasons)
 
 
 def make_lists(
-    version: Version, choice: Choice, batch: UserBatch, n: int, allowed: Mask | None = None, reasons: bool = False
+    version: Version, choice: Choice, batch: UserBatch, n: int, filters: Filters, reasons: bool = False
 ) -> Arrays:
     """A row for each place in each user's list."""
     histories = batch.histories
-    lists = rank(version.scorer(choice), histories, n, version.fallback, batch.excluded, allowed)
+    lists = _ranked(version, choice, batch, n, filters)
     rows, places = np.nonzero(lists.filled)
     items, scores = lists.items[rows, places], lists.scores[rows, places].astype(float)
     if version.model(choice.model).scores_are_ratings:
         scores = version.manifest.scales[0].to_user(scores)
+    why = reason_columns(version, choice, histories, lists) if reasons else {}
     return {
         "user": batch.ids[rows],
         "rank": places + 1,
@@ -53,9 +55,25 @@ def make_lists(
         "score": scores,
         **rating_columns(version, choice, histories, Pairs(starts_of(lists.filled.sum(axis=1)), items)),
         "fallback": np.isnan(scores),
-        **({"reason": give_reasons(version, choice, histories, lists)} if reasons else {}),
+        **({"reason": why.pop("reason")} if reasons else {}),
         **provenance(version, choice.model, len(items)),
+        **why,
     }
+
+
+def _ranked(version: Version, choice: Choice, batch: UserBatch, n: int, filters: Filters) -> Lists:
+    scorer, users, excluded = version.scorer(choice), batch.histories, batch.excluded
+    if filters.caps is None and filters.min_predicted is None:
+        return rank(scorer, users, n, version.fallback, excluded, filters.allowed)
+    return rank_within(
+        lambda rows, depth: rank(
+            scorer, users.take(rows), depth, version.fallback, excluded.take(rows), filters.allowed
+        ),
+        lambda rows, lists: filters.passing(version, choice, users.take(rows), lists),
+        len(users),
+        n,
+        len(version.items),
+    )
 
 
 def provenance(version: Version, model: str, rows: int) -> Arrays:

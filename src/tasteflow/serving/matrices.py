@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from tasteflow.config.options import RatingOptions
 from tasteflow.errors import InputError
 from tasteflow.kernels.arrays import Arrays, Floats, as_table, even_blocks
-from tasteflow.models.base import Model
+from tasteflow.models.base import Model, Rater
 from tasteflow.ranking.tiles import all_scores
 from tasteflow.serving.lists import provenance
 from tasteflow.serving.version import Choice, Version
@@ -51,14 +51,15 @@ def similarity_tables(version: Version, name: str, wide: bool) -> Iterator["pa.T
 
 def score_tables(version: Version, choice: Choice, wide: bool) -> Iterator["pa.Table"]:
     """The predicted rating, or a ranker's score. A rated cell is −1."""
-    model, scorer, scale = version.model(choice.model), version.scorer(choice), version.manifest.scales[0]
-    if model.scores_are_ratings and scale.low <= RATED:
+    model, scale = version.model(choice.model), version.manifest.scales[0]
+    scorer = model.rating_scorer(choice.target) if isinstance(model, Rater) else version.scorer(choice)
+    if isinstance(model, Rater) and scale.low <= RATED:
         raise InputError(f"{RATED:g} marks a rated cell, but it is a rating on this scale. Use `predict` instead.")
 
     def rows(block: slice) -> Floats:
         scores = all_scores(scorer, version.histories.block(block), len(version.items)).astype(float)
-        if model.scores_are_ratings:
-            scores = scale.report(scores, version.rater(choice.model).clips)
+        if isinstance(model, Rater):
+            scores = scale.report(scores, model.clips)
         rated = version.rated.block(block)
         scores[rated.rows, rated.items] = RATED
         return scores

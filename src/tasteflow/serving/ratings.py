@@ -15,6 +15,7 @@ from tasteflow.serving.version import Choice, Version
 from tasteflow.text import as_id
 
 _TAKEN_NAMES = {"user", "rank", "item", "name", "score", "rating", "fallback", "reason", "model", "version"}
+_TAKEN_NAMES |= {"reason_kind", "reason_items"}
 
 
 def rating_columns(version: Version, choice: Choice, users: Histories, pairs: Pairs) -> Arrays:

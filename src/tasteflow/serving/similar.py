@@ -3,29 +3,38 @@
 import numpy as np
 
 from tasteflow.config.options import ListOptions
-from tasteflow.data.histories import Histories
+from tasteflow.data.histories import NEW_USER, Histories
 from tasteflow.errors import InputError
 from tasteflow.kernels.arrays import Arrays, Ints
 from tasteflow.models.base import Model
-from tasteflow.serving.filters import allowed_items
+from tasteflow.ranking.top_n import Lists
+from tasteflow.serving.filters import Filters
 from tasteflow.serving.lists import provenance
 from tasteflow.serving.version import Version
 
 
 def similar(version: Version, item: object, options: ListOptions) -> tuple[str, Arrays]:
     """Returns the model that answered, and its rows."""
-    allowed = allowed_items(version, options)
-    dense, name = version.items.find(item), similarity_model(version, options.model)
-    similarities = version.model(name).similar(dense)
+    filters, dense = Filters.of(version, options), version.items.find(item)
+    name = similarity_model(version, options.model)
+    similarities, co_raters = (
+        version.model(name).similar(dense),
+        _co_raters(version.histories, dense, len(version.items)),
+    )
     assert similarities is not None
     similarities[dense] = np.nan
-    known = np.flatnonzero(np.isfinite(similarities) & (True if allowed is None else allowed))
-    items = known[np.argsort(-similarities[known], kind="stable")[: options.n]]
+    known = np.isfinite(similarities) & (co_raters >= version.model(name).least_co_raters)
+    items = np.flatnonzero(known if filters.allowed is None else known & filters.allowed)
+    items = items[np.argsort(-similarities[items], kind="stable")]
+    # With no user to predict for, the ratings are those that a visitor would give.
+    choice = version.choose_ranker() if filters.min_predicted is None else version.choose_rater()
+    visitor, lists = version.histories.take(np.array([NEW_USER])), Lists(items[None], similarities[None, items])
+    items = items[filters.passing(version, choice, visitor, lists)[0]][: options.n]
     return name, {
         "item": version.items.array[items],
         "name": version.items.names[items],
         "similarity": similarities[items].astype(float),
-        "co_raters": _co_raters(version.histories, dense, len(version.items))[items],
+        "co_raters": co_raters[items],
         **provenance(version, name, len(items)),
     }
 

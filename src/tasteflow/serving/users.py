@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tasteflow.data.histories import NEW_USER, Histories, Pairs, pair_keys
 from tasteflow.data.weights import named_values
 from tasteflow.errors import InputError, unknown
-from tasteflow.kernels.arrays import Floats, Ints
+from tasteflow.kernels.arrays import Floats, Ints, Mask, find_sorted
 from tasteflow.serving.catalogue import UNKNOWN
 from tasteflow.serving.version import Version
 from tasteflow.text import as_id
@@ -23,6 +23,7 @@ RatingsSource: TypeAlias = "Mapping[Any, Review] | TableSource"
 
 VISITOR = ""
 """The ID of someone who has none. No stored user can have it."""
+_SAME_RATING = 1e-4
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class NewRatings:
     users: list[str]
     items: Ints
     ratings: Floats
+    given: Mask
+    """Which of those were passed, and not filled in."""
 
     @classmethod
     def read(cls, version: Version, source: RatingsSource, users: Sequence[object]) -> "NewRatings":
@@ -48,7 +51,8 @@ class NewRatings:
         dense = version.items.get_all(items)
         version.items.warn_unknown(items, dense, "their ratings were left out")
         known = np.flatnonzero(dense != UNKNOWN)
-        return cls([raters[row] for row in known], dense[known], _for_models(version, ratings)[known])
+        filled = _for_models(version, ratings)[known]
+        return cls([raters[row] for row in known], dense[known], filled, ~np.isnan(ratings[known]))
 
 
 def _as_rows(version: Version, reviews: Sequence[Review]) -> Floats:
@@ -108,13 +112,20 @@ class UserBatch:
         return replace(self, excluded=Histories.from_keys(keys, None, len(self.ids)).pairs)
 
     def _with(self, new: NewRatings) -> "UserBatch":
-        """A new rating takes the place of a stored one."""
-        row_of = {user: row for row, user in enumerate(self.ids)}
+        """A new rating takes the place of a stored one. One that is stored already changes nothing."""
+        row_of, stored = {user: row for row, user in enumerate(self.ids)}, self.histories
         rows = np.array([row_of.get(user, -1) for user in new.users], np.int64)
-        rows, items, ratings = rows[rows >= 0], new.items[rows >= 0], new.ratings[rows >= 0]
-        keys = np.concatenate([self.histories.pairs.keys, pair_keys(rows, items)])[::-1]
-        keys, last = np.unique(keys, return_index=True)
-        merged = Histories.from_keys(keys, np.concatenate([self.histories.ratings, ratings])[::-1][last], len(self.ids))
-        users = self.histories.users.copy()
+        passed, last = np.unique(pair_keys(rows, new.items)[::-1], return_index=True)
+        picked = (len(rows) - 1 - last)[passed >= 0]
+        places, same = find_sorted(stored.pairs.keys, passed[passed >= 0])
+        differs = np.abs(stored.ratings[places[same]] - new.ratings[picked[same]]) > _SAME_RATING
+        same[same] = ~(differs & new.given[picked[same]]).any(axis=1)
+        picked = picked[~same]
+        rows, items = rows[picked], new.items[picked]
+
+        keys, first = np.unique(np.concatenate([pair_keys(rows, items), stored.pairs.keys]), return_index=True)
+        merged = Histories.from_keys(keys, np.concatenate([new.ratings[picked], stored.ratings])[first], len(self.ids))
+        times = None if stored.times is None else np.concatenate([np.full(len(rows), np.inf), stored.times])[first]
+        users = stored.users.copy()
         users[rows] = NEW_USER
-        return replace(self.without(rows, items), histories=replace(merged, users=users))
+        return replace(self.without(rows, items), histories=replace(merged, users=users, times=times))

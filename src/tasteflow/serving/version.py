@@ -12,7 +12,7 @@ from tasteflow.data.training import sample_by_hash
 from tasteflow.data.weights import Blend, Target, Weights
 from tasteflow.errors import InputError, quoted, unknown
 from tasteflow.kernels.arrays import Floats, Ints
-from tasteflow.models.base import Model, Rater
+from tasteflow.models.base import Model, Rater, ReasonKind
 from tasteflow.ranking.tiles import Scorer
 from tasteflow.ranking.top_n import by_popularity
 from tasteflow.serving.catalogue import Ids, Items
@@ -98,11 +98,20 @@ class Version:
 
     @cached_property
     def fallback(self) -> Ints:
-        return by_popularity(self.counts)
+        """The items that are trending, or with no times the most rated."""
+        return by_popularity(self._served.arrays().get("trend", self.counts))
+
+    @property
+    def fallback_reason(self) -> ReasonKind:
+        return "trending" if self.manifest.data["split"].get("period_seconds") else "most-rated"
+
+    @property
+    def user_hashes(self) -> Ints:
+        return self._rows.array("hashes/users")
 
     def sample_users(self, most: int) -> Ints:
         """Picked by hash, so much the same ones in every version."""
-        return sample_by_hash(self._rows.array("hashes/users"), most)
+        return sample_by_hash(self.user_hashes, most)
 
     def model(self, name: str) -> Model[Any]:
         if name not in self._models:
@@ -110,6 +119,9 @@ class Version:
             parts = {part: self.model(part) for part in entry.settings.parts}
             self._models[name] = entry.open(self._fits[name].arrays(), len(self.counts), parts)
         return self._models[name]
+
+    def lists_by_rating(self, name: str) -> bool:
+        return self.manifest.models[name].kind.model.scores_are_ratings
 
     def rater(self, name: str) -> Rater[Any]:
         model = self.model(name)

@@ -8,7 +8,8 @@ from tasteflow.data.weights import Blend, Target
 from tasteflow.errors import InputError
 from tasteflow.models.registry import Entry, MissingFamily
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 is read as it is: its models are of revision 1, and its sides have no times."""
 
 Metrics = dict[str, Any]
 
@@ -43,7 +44,17 @@ class Manifest:
 
     @property
     def holds_out_latest(self) -> bool:
-        return self.config["split"]["by"] == "time" and not self.data["test"]
+        return self.split_by == "time" and not self.data["test"]
+
+    @property
+    def split_by(self) -> str:
+        return str(self.data["split"].get("by", self.config["split"]["by"]))
+
+    @property
+    def baseline(self) -> str | None:
+        """The simple list to set the others against. One that follows time is only a fair rival under such a split."""
+        kinds = {name: entry.kind for name, entry in self.models.items() if entry.usable and entry.kind.baseline}
+        return min(kinds, key=lambda name: kinds[name].needs_times != (self.split_by == "time"), default=None)
 
     @property
     def target(self) -> Target:

@@ -31,6 +31,7 @@ class Store:
         self.prefect_home = self.root / "prefect"
         self.freshness_file = self.root / "freshness.json"
         self.forgotten_file = self.root / "forgotten.json"
+        self.live_file = self.root / "live.json"
         self._versions = self.root / "versions"
         self._pointer = self.root / "current.json"
 
@@ -94,7 +95,11 @@ class Store:
         return sorted(filter(None, map(self.intact, self.version_ids())), key=lambda manifest: manifest.created)
 
     def remove(self, version: str) -> None:
+        self.page(version).unlink(missing_ok=True)
         (self._versions / f"{version}.json").unlink()
+
+    def page(self, version: str) -> Path:
+        return self.root / "reports" / f"{version}.html"
 
     def manifest(self, version: str | None = None) -> Manifest:
         """The current version, or the one whose ID starts with `version`."""

@@ -8,8 +8,9 @@ import numpy as np
 
 from tasteflow.data.histories import NEW_USER, Histories, Pairs
 from tasteflow.data.weights import Target
+from tasteflow.models.base import Rater
 from tasteflow.ranking.tiles import all_scores
-from tasteflow.ranking.top_n import NO_ITEM
+from tasteflow.ranking.top_n import NO_ITEM, by_popularity
 from tasteflow.testing.builders import (
     fitted,
     histories_of,
@@ -19,10 +20,11 @@ from tasteflow.testing.builders import (
     random_ratings,
     top,
     training_set,
+    with_times,
 )
 
 SEEN, UNSEEN = planted_ratings()
-DATA, HELD = training_set(SEEN), histories_of(UNSEEN)
+DATA, HELD = with_times(training_set(SEEN)), histories_of(UNSEEN)
 WEIGHTED = Target.of({"a": 5, "b": 0}, "half", ["a", "b"])
 _AWKWARD = {
     "one rating": np.full((1, 1, 3), 3.0),
@@ -61,7 +63,9 @@ class ModelContract:
 
     def test_a_user_with_no_history_gets_the_marked_fallback(self) -> None:
         lists = top(self.model(), DATA, n=3, users=DATA.histories.take(np.array([NEW_USER])))
-        assert DATA.item_counts[lists.items[0]].tolist() == sorted(DATA.item_counts, reverse=True)[:3]
+        order = getattr(self.model().mix(overall(3)), "fallback", by_popularity(DATA.item_counts))
+        assert lists.items[0].tolist() == order[:3].tolist()
+        assert sorted(order) == list(range(DATA.n_items))
         assert np.isnan(lists.scores).all()
 
     def test_the_number_of_workers_changes_nothing(self) -> None:
@@ -78,10 +82,10 @@ class ModelContract:
         assert ((plain != weighted).mean() > 0.2) == self.model().settings.takes_weights
 
     def test_awkward_data_gives_full_lists(self) -> None:
-        for case, data in zip(_AWKWARD, map(training_set, _AWKWARD.values()), strict=True):
+        for case, data in zip(_AWKWARD, map(with_times, map(training_set, _AWKWARD.values())), strict=True):
             model = fitted(self.family, data, **self.settings)
             assert (top(model, data, n=50).filled.sum(axis=1) == data.n_items - data.histories.lengths).all(), case
-            assert not model.scores_are_ratings or np.isfinite(predict_all(model, data.histories)).all(), case
+            assert not isinstance(model, Rater) or np.isfinite(predict_all(model, data.histories)).all(), case
 
 
 class RaterContract(ModelContract):
@@ -92,7 +96,7 @@ class RaterContract(ModelContract):
 
     def test_scores_are_the_weighted_predictions(self) -> None:
         target = WEIGHTED if self.model().settings.takes_weights else overall(3)
-        scores = all_scores(self.model().mix(target), DATA.histories, DATA.n_items)
+        scores = all_scores(self.model().rating_scorer(target), DATA.histories, DATA.n_items)
         np.testing.assert_allclose(scores, predict_all(self.model(), DATA.histories) @ target.mix, atol=1e-3)
 
     def test_a_history_passed_in_does_as_well_as_a_stored_one(self) -> None:

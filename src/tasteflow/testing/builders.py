@@ -1,11 +1,13 @@
 """Small tables of ratings, and models fitted to them with no store and no Prefect server."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from tasteflow.data.histories import Histories, Pairs
 from tasteflow.data.scale import Scale
+from tasteflow.data.times import DAY
 from tasteflow.data.training import TrainingSet, scramble
 from tasteflow.data.weights import Target
 from tasteflow.kernels.arrays import Floats
@@ -34,6 +36,13 @@ def training_set(dense: Floats, seed: int = 0, scale: Scale | None = None) -> Tr
     )
     mix = overall(dense.shape[2]).mix
     return TrainingSet(histories, histories.ratings[:, 0], mix, scale or Scale(1, 5), user_hashes, item_hashes, seed)
+
+
+def with_times(data: TrainingSet) -> TrainingSet:
+    """Each rating is given at a random time within ten weeks."""
+    week = 7.0 * DAY
+    times = np.random.default_rng(0).uniform(0, 10 * week, len(data.target))
+    return replace(data, histories=replace(data.histories, times=times), period=week, chronological=True)
 
 
 def fitted(family: str, data: TrainingSet, workers: int = 2, **settings: Any) -> Any:

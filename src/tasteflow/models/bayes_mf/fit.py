@@ -25,6 +25,18 @@ from tasteflow.text import progress
 
 
 def fit(data: TrainingSet, settings: BayesSettings, executor: Executor) -> Arrays:
+    """Each prediction is a weighted mean of the sampled model's and the plain biases'."""
+    plain, sampled = data.shared(replace(settings, damping=None), lambda: _sample(data, settings, executor))
+    trust = (len(data.target) + 1) / (len(data.target) + 1 + (settings.damping or 0))
+    damped = {
+        "user_biases": trust * sampled["user_biases"] + (1 - trust) * plain.users,
+        "item_means": trust * sampled["item_means"] + (1 - trust) * plain.arrays()["item_means"],
+        "item_factors": trust * sampled["item_factors"],
+    }
+    return factor_arrays(**sampled | damped)
+
+
+def _sample(data: TrainingSet, settings: BayesSettings, executor: Executor) -> tuple[Biases, Arrays]:
     users, columns = learnt_columns(data, settings)
     plain = fit_biases(users, data.item_counts)
     inward = _independent_axes(users, plain)
@@ -41,18 +53,19 @@ def fit(data: TrainingSet, settings: BayesSettings, executor: Executor) -> Array
     rows = np.vstack([means["items"], unknown_item.reshape(1, k + 1, -1)], dtype=np.float32)
     items = (rows.reshape(-1, len(outward)) @ outward.astype(np.float32)).reshape(rows.shape).swapaxes(1, 2)
     state_inward = block_diag(np.eye(k), inward)
-    return factor_arrays(
-        user_factors=means["users"][:, :k],
-        user_biases=means["users"][:, k:] @ outward,
-        item_factors=items[:, :, :k],
-        item_means=items[:, :, k] + plain.mean,
-        columns=columns,
-        noise_precision=inward * means["axis_precision"] @ inward.T,
-        prior_precision=state_inward @ means["user_prior"] @ state_inward.T,
-        prior_per_rating=np.zeros_like(state_inward),
-        embedding=sampler.embedding,
-        prior_weights=means["user_weights"] @ np.linalg.inv(state_inward),
-    ) | {"training_error": np.sqrt((np.array(errors) @ outward**2).mean(axis=1))}
+    return plain, {
+        "user_factors": means["users"][:, :k],
+        "user_biases": means["users"][:, k:] @ outward,
+        "item_factors": items[:, :, :k],
+        "item_means": items[:, :, k] + plain.mean,
+        "columns": columns,
+        "noise_precision": inward * means["axis_precision"] @ inward.T,
+        "prior_precision": state_inward @ means["user_prior"] @ state_inward.T,
+        "prior_per_rating": np.zeros_like(state_inward),
+        "embedding": sampler.embedding,
+        "prior_weights": means["user_weights"] @ np.linalg.inv(state_inward),
+        "training_error": np.sqrt((np.array(errors) @ outward**2).mean(axis=1)),
+    }
 
 
 def _independent_axes(users: Histories, biases: Biases) -> Floats:

@@ -3,13 +3,14 @@
 import numpy as np
 from scipy.sparse import csr_array
 
+from tasteflow.data.feedback import informative
 from tasteflow.data.histories import Histories
 from tasteflow.data.training import TrainingSet, noise_for, scramble
 from tasteflow.kernels.arrays import Arrays, Floats, Ints, aligned_zeros, balanced_blocks, frozen
 from tasteflow.kernels.graph import Graph
 from tasteflow.models.base import Executor
 from tasteflow.models.bayes_mf.gibbs_kernels import draw_items, draw_users, shape_of
-from tasteflow.models.bias.fit import fit_biases, informative
+from tasteflow.models.bias.fit import fit_biases
 from tasteflow.models.shared.factors import history_features
 
 _EMBEDDING_SIZE = 16

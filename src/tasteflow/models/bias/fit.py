@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tasteflow.data.feedback import informative
 from tasteflow.data.histories import Histories
 from tasteflow.data.scale import HIGHEST, LOWEST
 from tasteflow.data.training import TrainingSet
@@ -82,11 +83,6 @@ def fit_biases(histories: Histories, item_counts: Ints, settings: BiasSettings |
         if settings.item_damping is None:
             item_damping = _damping(items, heard_items, counts * trust, noise)
     return Biases(mean.ravel(), users, items.T.copy(), user_damping.ravel(), item_damping.ravel(), noise.ravel())
-
-
-def informative(counts: Ints) -> Mask:
-    """Who says how much users or items differ. One rating says little, and a bot can invent any number of those."""
-    return counts >= (2 if np.count_nonzero(counts >= 2) >= 20 else 0)
 
 
 def _total(values: Floats) -> Floats:

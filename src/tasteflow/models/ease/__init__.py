@@ -1,4 +1,4 @@
-"""`ease`: item-item ridge regression on who rated what. It ranks, and predicts no rating.
+"""`ease`: item-item ridge regression on who liked what. It ranks, and predicts no rating.
 
 The regression is exact among the most rated items, the head. Every other pair of items gets the
 regression's first-order term, for each item's strongest links only, so memory grows in step with
@@ -13,13 +13,14 @@ from typing import Annotated, ClassVar
 import numpy as np
 from annotated_types import Ge, Gt, Le
 
+from tasteflow.data.feedback import approval
 from tasteflow.data.histories import Histories, Pairs
 from tasteflow.data.weights import Target
 from tasteflow.kernels.arrays import Floats, Ints
 from tasteflow.kernels.graph import Graph
-from tasteflow.kernels.jit import kernel
-from tasteflow.models.base import Family, Ladder, Model, Range, Settings
-from tasteflow.ranking.tiles import Scorer, Tile, user_blocks
+from tasteflow.models.base import LEAST_CO_RATERS, Family, Ladder, Model, Range, ReasonKind, Settings
+from tasteflow.models.ease.kernels import head_sums, sums_among
+from tasteflow.ranking.tiles import Scorer, Tile, only_positive, user_blocks
 
 
 @dataclass(frozen=True)
@@ -50,9 +51,16 @@ class EaseSettings(Settings):
 
 
 class Ease(Model[EaseSettings]):
-    """score(u,i) = Σ weight(j → i) over the items j that u rated. Only a positive score is evidence."""
+    """score(u,i) = Σ approval(r_uj) · weight(j → i) over the items j that u rated. Only a positive score is evidence.
 
-    general_reason: ClassVar[str] = "often tried by others"
+    A disliked item only ever pushes down: it is no reason to list what its fans avoid.
+    """
+
+    least_co_raters: ClassVar[int] = LEAST_CO_RATERS
+
+    @property
+    def general_reason(self) -> ReasonKind:
+        return "often-tried"
 
     @property
     def head(self) -> Ints:
@@ -67,15 +75,33 @@ class Ease(Model[EaseSettings]):
     def _to_tail(self) -> Graph:
         return Graph.stored(self.arrays, "to_tail")
 
-    def head_scores(self, users: Histories) -> Floats:
-        arrays, tail = self.arrays, np.float32(self.settings.tail)
-        return _head_scores(users.starts, users.items, arrays["places"], arrays["weights"], *self._to_head, tail)
+    def inputs(self, users: Histories) -> Floats:
+        return approval(users.ratings[:, 0], self.arrays["neutral"][0])
 
-    def tail_scores(self, users: Histories, least: Floats) -> tuple[Pairs, Floats]:
+    def head_sums(self, users: Histories, inputs: Floats) -> Floats:
+        """Users × the head."""
+        arrays, tail = self.arrays, np.float32(self.settings.tail)
+        return head_sums(users.starts, users.items, inputs, arrays["places"], arrays["weights"], *self._to_head, tail)
+
+    def head_scores(self, users: Histories) -> Floats:
+        return only_positive(self.head_sums(users, self.inputs(users)))
+
+    def tail_sums(self, users: Histories, inputs: Floats, least: Floats) -> tuple[Pairs, Floats]:
         """The items outside the head that score at least each user's `least`."""
-        tail = np.float32(self.settings.tail)
-        starts, items, scores = _tail_scores(users.starts, users.items, *self._to_tail, tail, least)
-        return Pairs(starts, items), scores
+        weighted = np.float32(self.settings.tail) * inputs
+        starts, items, sums = self._to_tail.spread(users.starts, users.items, weighted, least)
+        return Pairs(starts, items), sums
+
+    def sums_among(self, sources: Pairs, inputs: Floats, targets: Ints) -> Floats:
+        """Σ input · weight for each row's own `targets`, with a layer for each column of `inputs`.
+
+        A last layer has Σ input · weight² for the first column, over the positive weights.
+        """
+        arrays = self.arrays
+        return sums_among(
+            sources.starts, sources.items, inputs, targets, arrays["places"], arrays["weights"],
+            *self._to_head, *self._to_tail, np.float32(self.settings.tail),
+        )  # fmt: skip
 
     def mix(self, target: Target) -> Scorer:
         return self
@@ -83,11 +109,12 @@ class Ease(Model[EaseSettings]):
     def tiles(self, users: Histories, floors: Floats) -> Iterator[Tile]:
         for rows, block in user_blocks(users, len(self.head)):
             yield Tile(rows, self.head[None], self.head_scores(block))
-            pairs, scores = self.tail_scores(block, floors[rows])
+            pairs, scores = self.tail_sums(block, self.inputs(block), floors[rows])
             yield Tile(rows[pairs.rows], pairs.items[:, None], scores[:, None])
 
     def explain(self, user: Histories, items: Ints, target: Target) -> Floats:
-        return self._weights(user.items, items).T
+        weights, inputs = self._weights(user.items, items).T, self.inputs(user)
+        return np.where(inputs < 0, np.maximum(weights, 0), weights) * inputs
 
     def similar(self, item: int) -> Floats:
         weights = self._weights(np.array([item]), np.arange(self.n_items))[0]
@@ -101,64 +128,20 @@ class Ease(Model[EaseSettings]):
         return np.where((rows < size) & (columns < size), exact, np.float32(self.settings.tail) * links)
 
 
+class UnsignedEase(Ease):
+    """Revision 1, in which every rating counts alike."""
+
+    least_co_raters: ClassVar[int] = 0
+
+    def inputs(self, users: Histories) -> Floats:
+        return np.ones(len(users.items), np.float32)
+
+
 _SEARCH = {
     "l2": Range(3, 30_000),
     "tail": Range(0.03, 3),
     "discount": Range(0.01, 0.5),
     "heavy_users": Range(0, 1, 0.25),
 }
-FAMILY = Family(EaseSettings, Ease, f"{__name__}.fit:fit", "pairs", _SEARCH, preference=20)
-
-
-@kernel
-def _head_scores(
-    starts: Ints,
-    rated: Ints,
-    places: Ints,
-    weights: Floats,
-    link_starts: Ints,
-    link_places: Ints,
-    links: Floats,
-    tail: np.float32,
-) -> Floats:
-    """An item outside the head has the place len(weights)."""
-    scores = np.zeros((len(starts) - 1, len(weights)), np.float32)
-    for user in range(len(scores)):
-        row = scores[user]
-        for item in rated[starts[user] : starts[user + 1]]:
-            if places[item] < len(weights):
-                own = weights[places[item]]
-                for place in range(len(row)):
-                    row[place] += own[place]
-            else:
-                near, strengths = link_places[link_starts[item] : link_starts[item + 1]], links[link_starts[item] :]
-                for j in range(len(near)):
-                    row[near[j]] += tail * strengths[j]
-        for place in range(len(row)):
-            row[place] = row[place] if row[place] > 0 else np.float32(np.nan)
-    return scores
-
-
-@kernel
-def _tail_scores(
-    starts: Ints, rated: Ints, link_starts: Ints, link_items: Ints, links: Floats, tail: np.float32, least: Floats
-) -> tuple[Ints, Ints, Floats]:
-    most = 0
-    for item in rated:
-        most += link_starts[item + 1] - link_starts[item]
-    found_starts = np.zeros(len(starts), np.int64)
-    items, scores = np.empty(most, np.uint32), np.empty(most, np.float32)
-    sums, count = np.zeros(len(link_starts) - 1, np.float32), 0
-    for user in range(len(starts) - 1):
-        history = rated[starts[user] : starts[user + 1]]
-        for item in history:
-            near, strengths = link_items[link_starts[item] : link_starts[item + 1]], links[link_starts[item] :]
-            for j in range(len(near)):
-                sums[near[j]] += tail * strengths[j]
-        for item in history:
-            for other in link_items[link_starts[item] : link_starts[item + 1]]:
-                items[count], scores[count] = other, sums[other]
-                count += (sums[other] >= least[user]) & (sums[other] > 0)
-                sums[other] = 0
-        found_starts[user + 1] = count
-    return found_starts, items[:count], scores[:count]
+_EARLIER = (Family(EaseSettings, UnsignedEase, fit=""),)
+FAMILY = Family(EaseSettings, Ease, f"{__name__}.fit:fit", "pairs", _SEARCH, preference=20, earlier=_EARLIER)

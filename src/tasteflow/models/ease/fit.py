@@ -6,6 +6,8 @@ from functools import partial
 import numpy as np
 from scipy.linalg import lapack
 
+from tasteflow.data.feedback import approval, neutral_rating
+from tasteflow.data.times import trend
 from tasteflow.data.training import TrainingSet
 from tasteflow.errors import InputError
 from tasteflow.kernels.arrays import Arrays, Floats, Ints, balanced_blocks, keep_entries
@@ -21,7 +23,7 @@ _BLOCKS = 16
 
 @dataclass(frozen=True)
 class _Counts:
-    """Weighted counts of co-raters. They do not depend on the penalty."""
+    """Co-raters, counted by their approval of both items. They do not depend on the penalty."""
 
     head: Ints
     places: Ints
@@ -45,6 +47,7 @@ def fit(data: TrainingSet, settings: EaseSettings, executor: Executor) -> Arrays
         return links._replace(similarities=links.similarities / divisors * discounts.take(links.items))
 
     return {
+        "neutral": np.array([neutral_rating(data.histories.ratings[:, 0])], np.float32),
         "head": head,
         "places": counts.places,
         "weights": data.shared(("regression", *counted, l2), lambda: _regress(counts.gram, l2)) * discounts[head],
@@ -71,24 +74,28 @@ def _regress(gram: Floats, l2: float) -> Floats:
 def _count(data: TrainingSet, settings: EaseSettings, executor: Executor) -> _Counts:
     users, size = data.histories, min(settings.head, data.n_items)
     executor.require_memory(16 * size**2, f"A head of {size:,} items", "Set a smaller `head` for ease.")
-    head = np.sort(by_popularity(data.item_counts)[:size])
+    shares = data.item_counts / max(len(users.items), 1)
+    if data.period and data.chronological:
+        shares = shares + trend(users, data.n_items, data.period)
+    head = np.sort(by_popularity(shares)[:size])
     places = np.full(data.n_items, size, np.uint32)
     places[head] = np.arange(size)
     user_weights = np.maximum(users.lengths, 1.0) ** -settings.heavy_users
     user_weights *= max(len(users.items), 1) / max(float(user_weights @ users.lengths), 1e-9)
-    by_rating = np.repeat(user_weights, users.lengths)
+    values = approval(users.ratings[:, 0], neutral_rating(users.ratings[:, 0]))
+    values = values * np.sqrt(user_weights, dtype=np.float32).repeat(users.lengths)
 
     starts, in_head = keep_entries(users.starts, places.take(users.items) < size)
-    job = starts, places.take(users.items[in_head]), user_weights, size
+    job = starts, places.take(users.items[in_head]), values[in_head], size
     blocks = balanced_blocks(data.item_counts[head] * np.linspace(1, 0.1, size) + 1, _BLOCKS)
     gram = np.concatenate(executor.map(partial(_gram_rows, job), blocks))
 
     links = Graph(np.zeros(data.n_items + 1, np.int64), np.empty(0, np.uint32), np.empty(0, np.float32))
     if size < data.n_items:
-        links = nearest_items(data, np.sqrt(by_rating), executor, keep=settings.neighbours, shrinkage=0, norms="none")
+        links = nearest_items(data, values, executor, keep=settings.neighbours, shrinkage=0, norms="none")
     reached = places.take(links.items)
     to_head = links._replace(items=reached).where((reached < size) & np.repeat(places == size, np.diff(links.starts)))
-    totals = np.bincount(users.items, by_rating, data.n_items).astype(float)
+    totals = np.bincount(users.items, values**2, data.n_items).astype(float)
     return _Counts(head, places, gram, totals, to_head, links.where(reached == size))
 
 
@@ -97,15 +104,15 @@ def _gram_rows(job: tuple[Ints, Ints, Floats, int], rows: slice) -> Floats:
 
 
 @kernel
-def _gram(starts: Ints, places: Ints, weights: Floats, size: int, first: int, last: int) -> Floats:
+def _gram(starts: Ints, places: Ints, values: Floats, size: int, first: int, last: int) -> Floats:
     gram = np.zeros((last - first, size), np.float32)
     for user in range(len(starts) - 1):
-        rated, weight = places[starts[user] : starts[user + 1]], np.float32(weights[user])
+        rated, own = places[starts[user] : starts[user + 1]], values[starts[user] : starts[user + 1]]
         for at in range(len(rated)):
             if rated[at] >= last:
                 break
             if rated[at] >= first:
-                row = gram[rated[at] - first]
-                for other in rated[at:]:
-                    row[other] += weight
+                row, value, others, theirs = gram[rated[at] - first], own[at], rated[at:], own[at:]
+                for j in range(len(others)):
+                    row[others[j]] += value * theirs[j]
     return gram

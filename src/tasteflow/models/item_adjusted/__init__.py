@@ -1,6 +1,6 @@
 """`item-adjusted`: neighbours by the cosine of ratings less their user's mean; and its textbook form."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, ClassVar
 
@@ -8,7 +8,14 @@ import numpy as np
 from annotated_types import Ge
 
 from tasteflow.models.base import Family, Ladder, Range
-from tasteflow.models.shared.neighbours import SEARCH, Neighbours, NeighbourSettings, SimilaritySettings, WithoutBiases
+from tasteflow.models.shared.neighbours import (
+    SEARCH,
+    Neighbours,
+    NeighboursByRating,
+    NeighbourSettings,
+    SimilaritySettings,
+    WithoutBiases,
+)
 from tasteflow.models.shared.reverse_neighbours import Formula
 
 
@@ -36,7 +43,8 @@ class TextbookAdjusted(WithoutBiases[TextbookAdjustedSettings]):
 
 _FIT, _SEARCH = f"{__name__}.fit:fit", {**SEARCH, "damping": Range(0.02, 10)}
 # Its similarities rest on co-raters. Those of factors are high between any two items that few have rated.
-FAMILY = Family(AdjustedSettings, Neighbours, _FIT, "pairs", _SEARCH, preference=40, answers_similar=True)
+_FIRST = Family(AdjustedSettings, NeighboursByRating, _FIT, "pairs", _SEARCH, preference=40, answers_similar=True)
+FAMILY = replace(_FIRST, model=Neighbours, earlier=(_FIRST,))
 TEXTBOOK = Family(
     TextbookAdjustedSettings, TextbookAdjusted, f"{_FIT}_textbook", "pairs", preference=120, textbook=True
 )

@@ -1,13 +1,20 @@
 """`item-cosine`: neighbours by the cosine of two items' ratings over their co-raters; and its textbook form."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
 from tasteflow.models.base import Family, Ladder, Range
-from tasteflow.models.shared.neighbours import SEARCH, Neighbours, NeighbourSettings, SimilaritySettings, WithoutBiases
+from tasteflow.models.shared.neighbours import (
+    SEARCH,
+    Neighbours,
+    NeighboursByRating,
+    NeighbourSettings,
+    SimilaritySettings,
+    WithoutBiases,
+)
 from tasteflow.models.shared.reverse_neighbours import Formula
 
 
@@ -25,6 +32,7 @@ class TextbookCosine(WithoutBiases[SimilaritySettings]):
         return Formula(zeros, zeros, np.zeros(len(zeros), np.float32), share=1.0)
 
 
-_FIT = f"{__name__}.fit:fit"
-FAMILY = Family(CosineSettings, Neighbours, _FIT, "pairs", {**SEARCH, "damping": Range(0.5, 300)}, preference=60)
+_FIT, _SEARCH = f"{__name__}.fit:fit", {**SEARCH, "damping": Range(0.5, 300)}
+_FIRST = Family(CosineSettings, NeighboursByRating, _FIT, "pairs", _SEARCH, preference=60)
+FAMILY = replace(_FIRST, model=Neighbours, earlier=(_FIRST,))
 TEXTBOOK = Family(SimilaritySettings, TextbookCosine, f"{_FIT}_textbook", "pairs", preference=110, textbook=True)

@@ -1,4 +1,4 @@
-"""`popular`: the most rated items. It is the baseline that every model's lists have to beat."""
+"""`popular`: the most rated items. Where ratings have no times, it is the baseline that lists have to beat."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -8,7 +8,7 @@ import numpy as np
 from tasteflow.data.training import TrainingSet
 from tasteflow.data.weights import Target
 from tasteflow.kernels.arrays import Arrays
-from tasteflow.models.base import Executor, Family, Model, Settings
+from tasteflow.models.base import Executor, Family, Model, ReasonKind, Settings
 from tasteflow.models.shared.linear import offset_scorer
 from tasteflow.ranking.tiles import Scorer
 
@@ -24,7 +24,10 @@ class Popular(Model[PopularSettings]):
     """score(i) = the number of ratings of i."""
 
     personal: ClassVar[bool] = False
-    general_reason: ClassVar[str] = "rated by many"
+
+    @property
+    def general_reason(self) -> ReasonKind:
+        return "most-rated"
 
     def mix(self, target: Target) -> Scorer:
         counts = self.arrays["counts"].astype(np.float32)
@@ -35,4 +38,4 @@ def fit(data: TrainingSet, settings: PopularSettings, executor: Executor) -> Arr
     return {"counts": data.item_counts}
 
 
-FAMILY = Family(PopularSettings, Popular, f"{__name__}:fit", preference=80)
+FAMILY = Family(PopularSettings, Popular, f"{__name__}:fit", preference=80, baseline=True)

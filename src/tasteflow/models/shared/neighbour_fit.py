@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tasteflow.data.feedback import neutral_rating
 from tasteflow.data.scale import HIGHEST, LOWEST
 from tasteflow.data.training import TrainingSet
 from tasteflow.kernels.arrays import Arrays, Floats
@@ -10,12 +11,16 @@ from tasteflow.models.bias.fit import fit_biases
 from tasteflow.models.shared.neighbours import NeighbourSettings
 from tasteflow.models.shared.similarity import Norms, nearest_items
 
+_ABOVE_NEUTRAL = 0.75
+"""On usual data this gives the middle of the scale."""
+
 
 def fit_neighbours(
     data: TrainingSet, values: Floats, norms: Norms, settings: NeighbourSettings, executor: Executor
 ) -> Arrays:
     graph = nearest_items(data, values, executor, keep=settings.neighbours, shrinkage=settings.shrinkage, norms=norms)
-    return graph.arrays("neighbours") | fit_biases(data.histories, data.item_counts).arrays()
+    middling = np.array([neutral_rating(data.target) + _ABOVE_NEUTRAL], np.float32)
+    return graph.arrays("neighbours") | fit_biases(data.histories, data.item_counts).arrays() | {"middling": middling}
 
 
 def item_means(data: TrainingSet) -> Floats:

@@ -12,9 +12,9 @@ from tasteflow.data.weights import Target, mixed
 from tasteflow.kernels.arrays import Floats, Ints
 from tasteflow.kernels.graph import Graph
 from tasteflow.kernels.jit import kernel
-from tasteflow.models.base import Rater, Settings
+from tasteflow.models.base import LEAST_CO_RATERS, Rater, ReasonKind, Settings
 from tasteflow.models.bias import user_biases
-from tasteflow.models.shared.reverse_neighbours import Formula, NeighbourScorer, ReverseNeighbours
+from tasteflow.models.shared.reverse_neighbours import EvidenceScorer, Formula, NeighbourScorer, ReverseNeighbours
 from tasteflow.ranking.tiles import Scorer
 
 SEARCH: dict[str, list[float]] = {"neighbours": [30, 100, 300, 600], "shrinkage": [5.0, 15.0, 50.0, 150.0]}
@@ -87,13 +87,45 @@ class NeighbourModel(Rater[_Settings]):
         return self.graph.row(item)
 
 
-class Neighbours(NeighbourModel[NeighbourSettings]):
-    """rating(u,i) = b(u,i) + Σ s·(r − b(u,j)) / (damping + Σ s), over the neighbours j that u rated."""
+class NeighboursByRating(NeighbourModel[NeighbourSettings]):
+    """rating(u,i) = b(u,i) + Σ s·(r − b(u,j)) / (damping + Σ s), over the neighbours j that u rated.
+
+    Revision 1 of the neighbour families lists by this too, which gives everybody nearly the same list.
+    """
 
     @cached_property
     def formula(self) -> Formula:
         means = self.arrays["item_means"]
         return Formula(means, means, np.full(len(means), self.settings.damping, np.float32), share=1.0)
+
+
+class Neighbours(NeighboursByRating):
+    """It lists by evidence: score(u,i) = Σ s·(r − a middling rating), over the neighbours j that u rated."""
+
+    scores_are_ratings: ClassVar[bool] = False
+    least_co_raters: ClassVar[int] = LEAST_CO_RATERS
+
+    @property
+    def general_reason(self) -> ReasonKind:
+        return "often-tried"
+
+    def rating_scorer(self, target: Target) -> Scorer:
+        return super().mix(target)
+
+    @cached_property
+    def _by_evidence(self) -> ReverseNeighbours:
+        """With no base, the buckets are in order of their items' greatest similarity."""
+        zeros = np.zeros_like(self.arrays["item_means"])
+        return ReverseNeighbours(self.graph, Formula(zeros, zeros, zeros[:, 0], share=0.0))
+
+    def mix(self, target: Target) -> Scorer:
+        return EvidenceScorer(self._by_evidence, target, self.arrays["middling"][0])
+
+    def explain(self, user: Histories, items: Ints, target: Target) -> Floats:
+        shares: Floats = self.graph.between(items, user.items) * (
+            mixed(user.ratings, target) - self.arrays["middling"][0]
+        )
+        return shares
 
 
 class WithoutBiases(NeighbourModel[_Settings]):

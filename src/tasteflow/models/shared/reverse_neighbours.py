@@ -15,7 +15,7 @@ from tasteflow.kernels.arrays import Floats, Ints, entry_rows, frozen, growing_e
 from tasteflow.kernels.graph import Graph
 from tasteflow.kernels.jit import kernel
 from tasteflow.ranking.pruning import ROUNDING, bucket_order, visits
-from tasteflow.ranking.tiles import Tile
+from tasteflow.ranking.tiles import Tile, only_positive
 
 _FIRST_BUCKET = 256
 _GAIN_STEP, _GAIN_CLASSES = 1.6, 14
@@ -38,7 +38,8 @@ class ReverseNeighbours:
         self.formula, self._graph = formula, graph
         damping = formula.damping[:-1]
         self.bounded = formula.share == 1 and bool((damping >= 1e-6).all())
-        gains = reduce_rows(np.maximum, graph.similarities, graph.starts) / damping if self.bounded else 0 * damping
+        self.strongest = reduce_rows(np.maximum, graph.similarities, graph.starts).clip(min=0)
+        gains = self.strongest / damping if self.bounded else self.strongest
         self.gains = (gains.max() * _GAIN_STEP ** np.arange(1.0 - _GAIN_CLASSES, 1)).astype(np.float32)
         # The lift of a user with some hundreds of ratings grows about like this.
         order = bucket_order(formula.base[:-1, 0] + np.float32(0.25) * np.log1p(60 * gains))
@@ -84,6 +85,45 @@ class NeighbourScorer:
                 self._base[span], self._damping[span], share,
             )  # fmt: skip
             yield Tile(rows, reverse.order[None, span], scores)
+
+
+class EvidenceScorer:
+    """score = Σ s·(r − middling). It is at most the item's greatest similarity times Σ max(r − middling, 0)."""
+
+    def __init__(self, reverse: ReverseNeighbours, target: Target, middling: np.float32) -> None:
+        self._reverse, self._target, self._middling = reverse, target, middling
+        self._strongest = np.maximum.reduceat(reverse.strongest.take(reverse.order), reverse.edges[:-1])
+
+    def tiles(self, users: Histories, floors: Floats) -> Iterator[Tile]:
+        reverse, inputs = self._reverse, mixed(users.ratings, self._target) - self._middling
+        ceilings = np.outer(
+            self._strongest * (1 + 10 * ROUNDING), reduce_rows(np.add, inputs.clip(min=0), users.starts)
+        )
+        for bucket, rows in visits(reverse.edges, ceilings, floors):
+            items = reverse.order[reverse.span(bucket)]
+            sums = _evidence(*reverse.links(bucket), users.starts, users.items, inputs, frozen(rows), len(items))
+            yield Tile(rows, items[None], only_positive(sums))
+
+
+@kernel
+def _evidence(
+    starts: Ints,
+    targets: Ints,
+    similarities: Floats,
+    user_starts: Ints,
+    rated: Ints,
+    inputs: Floats,
+    rows: Ints,
+    size: int,
+) -> Floats:
+    sums = np.zeros((len(rows), size), np.float32)
+    for row in range(len(rows)):
+        own = sums[row]
+        for at in range(user_starts[rows[row]], user_starts[rows[row] + 1]):
+            given = inputs[at]
+            for j in range(np.uint64(starts[rated[at]]), np.uint64(starts[rated[at] + 1])):
+                own[targets[j]] += similarities[j] * given
+    return sums
 
 
 @kernel

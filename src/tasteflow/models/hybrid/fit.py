@@ -1,0 +1,114 @@
+"""The fit for `hybrid`: each item's standing, and what follows what. Only accounts with some history count."""
+
+import numpy as np
+
+from tasteflow.data.feedback import approval, informative, neutral_rating
+from tasteflow.data.scale import LIKED
+from tasteflow.data.times import HALF_LIFE, ages, trend
+from tasteflow.data.training import TrainingSet
+from tasteflow.kernels.arrays import Arrays, Floats, Ints, starts_of
+from tasteflow.kernels.graph import Graph
+from tasteflow.kernels.jit import kernel
+from tasteflow.kernels.pairs import keep_greatest
+from tasteflow.models.base import Executor
+from tasteflow.models.hybrid import HybridSettings
+from tasteflow.models.hybrid.signals import OF_ITEMS
+
+_DAMPING = 10.0
+"""Ratings' worth of pull towards the overall mean, on an item's means."""
+_SLOW_HALF_LIFE, _FOLLOWS_HALF_LIFE = 1.5, 8.0
+"""In periods."""
+_STANDING, _TIMED_STANDING = 0.1, 1.0
+"""What the leading item's standing counts in the shortlist, where the user's strongest evidence counts 1."""
+_WINDOW, _BACKWARDS, _FOLLOWERS_KEPT = 5, 0.5, 50
+
+
+def fit(data: TrainingSet, settings: HybridSettings, executor: Executor) -> Arrays:
+    users, period = data.histories, data.period if data.chronological else None
+    heard, ratings = informative(users.lengths).repeat(users.lengths).astype(float), users.ratings[:, 0]
+    counts = np.bincount(users.items, heard, data.n_items)
+
+    def item_means(values: Floats, weights: Floats = heard, damping: float = _DAMPING) -> Floats:
+        usual = values @ heard / max(heard.sum(), 1)
+        sums, totals = (np.bincount(users.items, each, data.n_items) for each in (values * weights, weights))
+        return (sums + damping * usual) / (totals + damping)
+
+    def log_shares(weights: Floats) -> Floats:
+        sums = np.bincount(users.items, weights, data.n_items)
+        return np.log(sums / (sums.sum() or 1) + min(1e-4, 1 / data.n_items))
+
+    popularity, nothing = log_shares(heard), np.zeros(data.n_items)
+    signals = dict.fromkeys(OF_ITEMS, nothing) | {
+        "popularity": popularity - np.average(popularity, weights=counts + 1e-9),
+        "liked_share": np.log(item_means((ratings >= LIKED).astype(float)) + 0.01),
+        "crowd": item_means(np.log1p(users.lengths).repeat(users.lengths)),
+    }
+    standing, first_times, lateness = _STANDING * _of_leader(counts), nothing, 0.0
+    follows = Graph(np.zeros(data.n_items + 1, np.int64), np.empty(0, np.uint32), np.empty(0, np.float32))
+    if period and len(ratings):
+        age = ages(users, period)
+        recent = heard * np.exp2(-age / HALF_LIFE)
+        # Someone who rates a hundred items in one sitting says less about today than a hundred people do.
+        recent /= np.sqrt(np.bincount(users.rows, recent, len(users)) + 1).repeat(users.lengths)
+        signals["trend"] = log_shares(recent) - popularity
+        signals["slow_trend"] = log_shares(heard * np.exp2(-age / _SLOW_HALF_LIFE)) - popularity
+        signals["age"] = np.log1p(item_means(age, damping=0.1))
+        standing = _TIMED_STANDING * _of_leader(trend(users, data.n_items, period))
+        first_times = np.full(data.n_items, np.finfo(float).max)
+        np.fmin.at(first_times, users.items, users.known_times)
+        waited = np.log1p(np.fmax(users.known_times - first_times[users.items], 0) / period)
+        lateness, follows = waited.mean(), _follows(data, age)
+    return follows.arrays("follows") | {
+        "item_signals": np.column_stack(list(signals.values())).astype(np.float32),
+        "standing": standing.astype(np.float32),
+        # Undoes what accounts with no history did to the rater's opinion of an item.
+        "corrections": (item_means(ratings) - item_means(ratings, np.ones_like(heard))).astype(np.float32),
+        "commonness": np.sqrt(counts + 10).astype(np.float32),
+        "first_times": first_times,
+        "period": np.array([period or 0.0]),
+        "usual_lateness": np.array([lateness]),
+        "columns": np.array([users.ratings.shape[1]]),
+    }
+
+
+def _of_leader(amounts: Floats) -> Floats:
+    return np.sqrt(amounts / (amounts.max() or 1) + 1e-12)
+
+
+def _follows(data: TrainingSet, age: Floats) -> Graph:
+    """From each item to those that the same people liked soon after it, or less strongly just before. Old ones fade."""
+    users, ratings = data.histories, data.histories.ratings[:, 0]
+    order = np.lexsort((data.item_hashes.take(users.items), -age, users.rows))
+    liking = np.maximum(approval(ratings, neutral_rating(ratings)), 0) * np.exp2(-age / (2 * _FOLLOWS_HALF_LIFE))
+    items, liking = users.items[order], liking[order].astype(np.float32)
+    by_item = Graph.of_links(items, np.arange(len(items), dtype=np.uint32), liking, data.n_items)
+    counts, followers, shares = _near_in_time(by_item.starts, by_item.items, users.rows, items, liking)
+    return Graph(starts_of(counts), followers, shares)
+
+
+@kernel
+def _near_in_time(starts: Ints, places: Ints, owners: Ints, items: Ints, liking: Floats) -> tuple[Ints, Ints, Floats]:
+    """`items` holds each user's in order of time, and `places` says where in it each item occurs."""
+    n_items = len(starts) - 1
+    counts, sums = np.zeros(n_items, np.int64), np.zeros(n_items, np.float32)
+    room = min(n_items * _FOLLOWERS_KEPT, 2 * _WINDOW * len(items)) + n_items + 1
+    kept, shares, end = np.empty(room, np.uint32), np.empty(room, np.float32), 0
+    for item in range(n_items):
+        first, total = end, np.float32(_DAMPING)
+        for place in places[starts[item] : starts[item + 1]]:
+            at = np.int64(place)
+            for other in range(max(at - _WINDOW, 0), min(at + _WINDOW + 1, len(items))):
+                weight = liking[at] * liking[other] * np.float32(1 if other > at else _BACKWARDS)
+                if other != at and owners[other] == owners[at] and weight > 1e-9:
+                    weight /= np.sqrt(np.float32(abs(other - at)))
+                    kept[end] = items[other]
+                    end += sums[items[other]] == 0
+                    sums[items[other]] += weight
+                    total += weight
+        for at in range(first, end):
+            shares[at], sums[kept[at]] = sums[kept[at]] / total, 0
+        if end - first > _FOLLOWERS_KEPT:
+            keep_greatest(kept[first:end], shares[first:end], _FOLLOWERS_KEPT, np.float32(0))
+            end = first + _FOLLOWERS_KEPT
+        counts[item] = end - first
+    return counts, kept[:end].copy(), shares[:end].copy()

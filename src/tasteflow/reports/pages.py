@@ -1,0 +1,50 @@
+"""The pages in the store's reports/ folder: each version's report, with what has happened since it was written.
+
+A report is an artifact, so it cannot change. Whether its version is live can, and so can the live accuracy.
+"""
+
+from contextlib import suppress
+from html import escape
+
+from tasteflow.reports.wording import describe_live
+from tasteflow.store.artifacts import DamagedArtifact
+from tasteflow.store.files import replacing
+from tasteflow.store.history import History
+from tasteflow.store.live import live_record
+from tasteflow.store.versions import Store
+
+
+def refresh_pages(store: Store) -> None:
+    with store.locked():
+        history, live = store.history(), _live_section(store)
+        for manifest in store.manifests():
+            page = store.page(manifest.version)
+            page.parent.mkdir(0o770, exist_ok=True)
+            try:
+                text = store.artifact(manifest, "report").open().read("report.html")[:].decode()
+            except DamagedArtifact:
+                page.unlink(missing_ok=True)
+                continue
+            # Users' text is escaped in the report, so it cannot hold these marks.
+            text = text.replace("<!-- status -->", _status(history, manifest.version))
+            with replacing(page) as draft:
+                draft.write_text(text.replace("<!-- live accuracy -->", live), encoding="utf-8")
+
+
+def _status(history: History, version: str) -> str:
+    if version == history.current:
+        return '<p class="status live"><b>This version is live.</b> Queries and published lists come from it.</p>'
+    if reason := history.hold_reason(version):
+        return f'<p class="status"><b>This version is not live.</b> {escape(reason)}</p>'
+    fate = "was rolled back" if version in history.rolled_back else "is no longer live"
+    return f'<p class="status"><b>This version {fate}.</b> Version {escape(str(history.current))} is live.</p>'
+
+
+def _live_section(store: Store) -> str:
+    with suppress(LookupError, TypeError):  # there is no record yet, or it is damaged
+        record = live_record(store)
+        said = describe_live(record[-1])
+        from tasteflow.reports.charts import live_chart
+
+        return f"<h2>Live accuracy</h2><p>{escape(said)}</p>{live_chart(record)}"
+    return ""
