@@ -64,8 +64,8 @@ def _starts(ratings: Ratings, step: float, last: int) -> list[float]:
     starts = [latest(times) - back * step for back in range(last, 0, -1)]
     if not (times <= starts[0]).any():
         raise InputError(
-            f"The ratings run from {date_of(np.nanmin(times))} to {date_of(latest(times))}, which leaves nothing to "
-            "train on before the first period. Ask for fewer periods with --last, or shorter ones with --every."
+            f"The ratings run from {date_of(float(np.nanmin(times)))} to {date_of(latest(times))}, which leaves none "
+            "to train on before the first period. Ask for fewer periods with --last, or shorter ones with --every."
         )
     return [start for start in starts if ((times > start) & (times <= start + step)).any()]
 

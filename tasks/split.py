@@ -8,7 +8,7 @@ In a backtest, the sides are made of the ratings up to some time, and `next` hol
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -63,7 +63,7 @@ def split(
         period = parse_duration(settings.period) if settings.period else None
         chosen = choose_split(histories, settings.by, settings.holdout, period, test_times)
         bounds = {"holdout": 0.0 if test else settings.holdout, "validation": settings.validation}
-        pairs = {"position": np.arange(len(histories.items))}
+        pairs: dict[str, Any] = {"position": np.arange(len(histories.items))}
         if chosen.by == "time" and chosen.period:
             pairs["time"], bounds = histories.known_times, cuts_in_time(histories.known_times, chosen.period, **bounds)
         else:

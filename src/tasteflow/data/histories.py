@@ -49,6 +49,10 @@ class Histories:
         """From one entry per rating, sorted by user and then by item."""
         return cls(starts_of(np.bincount(users, minlength=n_users)), items, ratings, np.arange(n_users))
 
+    @classmethod
+    def of_visitor(cls, n_columns: int) -> "Histories":
+        return cls(np.zeros(2, np.int64), np.empty(0, np.uint32), np.empty((0, n_columns)), np.array([NEW_USER]))
+
     def arrays(self) -> Arrays:
         times = {} if self.times is None else {"times": self.times}
         return {"starts": self.starts, "items": self.items, "ratings": self.ratings, **times}

@@ -15,7 +15,7 @@ from tasteflow.serving.version import Choice, Version
 _CITED = 3
 _WORDS: dict[ReasonKind, str] = {
     "your-ratings": "you rated",
-    "trending": "liked by many lately",
+    "trending": "liked by others lately",
     "most-rated": "most rated",
     "often-tried": "often tried by others",
     "highly-rated": "rated highly by others",
@@ -74,4 +74,5 @@ def _reasons(version: Version, choice: Choice, user: Histories, lists: Lists, ro
 def _citable(user: Histories, target: Target) -> Mask:
     """Liked, or else above the middle of the scale and no worse than the user's usual; under their weights too."""
     ratings = np.minimum(user.ratings[:, 0], mixed(user.ratings, target))
-    return (ratings >= LIKED) | ((ratings > (LOWEST + HIGHEST) / 2 + 1e-3) & (ratings >= ratings.mean() - 1e-3))
+    least = min(LIKED, max((LOWEST + HIGHEST) / 2 + 1e-3, float(ratings.mean()) - 1e-3))
+    return np.greater_equal(ratings, least)

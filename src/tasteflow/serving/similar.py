@@ -3,7 +3,7 @@
 import numpy as np
 
 from tasteflow.config.options import ListOptions
-from tasteflow.data.histories import NEW_USER, Histories
+from tasteflow.data.histories import Histories
 from tasteflow.errors import InputError
 from tasteflow.kernels.arrays import Arrays, Ints
 from tasteflow.models.base import Model
@@ -28,7 +28,7 @@ def similar(version: Version, item: object, options: ListOptions) -> tuple[str, 
     items = items[np.argsort(-similarities[items], kind="stable")]
     # With no user to predict for, the ratings are those that a visitor would give.
     choice = version.choose_ranker() if filters.min_predicted is None else version.choose_rater()
-    visitor, lists = version.histories.take(np.array([NEW_USER])), Lists(items[None], similarities[None, items])
+    visitor, lists = Histories.of_visitor(len(version.manifest.columns)), Lists(items[None], similarities[None, items])
     items = items[filters.passing(version, choice, visitor, lists)[0]][: options.n]
     return name, {
         "item": version.items.array[items],

@@ -33,7 +33,10 @@ def fit(data: TrainingSet, settings: BayesSettings, executor: Executor) -> Array
         "item_means": trust * sampled["item_means"] + (1 - trust) * plain.arrays()["item_means"],
         "item_factors": trust * sampled["item_factors"],
     }
-    return factor_arrays(**sampled | damped)
+    # Someone who has not rated yet is a typical user. The prior would take them for the least active one imaginable.
+    states, lengths = np.hstack([sampled["user_factors"], damped["user_biases"]]), data.histories.lengths
+    visitor = np.average(states, axis=0, weights=np.minimum(lengths, 1) + 1e-9)
+    return factor_arrays(**sampled | damped, visitor_state=visitor)
 
 
 def _sample(data: TrainingSet, settings: BayesSettings, executor: Executor) -> tuple[Biases, Arrays]:

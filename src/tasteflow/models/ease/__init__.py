@@ -27,7 +27,7 @@ from tasteflow.ranking.tiles import Scorer, Tile, only_positive, user_blocks
 class EaseSettings(Settings):
     l2: Annotated[float, Gt(0)] | None = None
     """The ridge penalty. Each item's own count is added to it."""
-    head: Annotated[int, Ge(1)] = 2500
+    head: Annotated[int, Ge(1)] = 2000
     """How many of the most rated items get the exact regression."""
     neighbours: Annotated[int, Ge(1)] = 100
     """Links kept from each item, for pairs that are not both in the head."""

@@ -11,7 +11,7 @@ from typing import Annotated, Any, ClassVar, Self
 import numpy as np
 from annotated_types import Ge, Le
 
-from tasteflow.data.histories import NEW_USER, Histories
+from tasteflow.data.histories import Histories
 from tasteflow.data.training import TrainingSet, sample_by_hash
 from tasteflow.data.weights import Target
 from tasteflow.errors import unknown
@@ -34,7 +34,7 @@ _USERS_TO_SHIFT, _LIST_LENGTH = 150, 10
 _USERS_PER_BLOCK = 256
 _LEAST_LOG_SCORE = -50.0
 _WORTH_CITING = 0.15
-"""Of the user's strongest evidence. An item with less is listed for its standing, and their ratings are no reason."""
+"""Of the user's strongest evidence. An item with less, and with more standing than that, is listed for its standing."""
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,8 @@ class Hybrid(Model[HybridSettings]):
     def explain(self, user: Histories, items: Ints, target: Target) -> Floats:
         ease = self.signals.ease
         shares, strongest = ease.explain(user, items, target), ease.head_sums(user, ease.inputs(user)).max()
-        return shares * (shares.sum(axis=1, keepdims=True) > _WORTH_CITING * strongest)
+        least = strongest * np.minimum(_WORTH_CITING, self.arrays["standing"][items])
+        return np.where((shares.sum(axis=1) > least)[:, None], shares, 0)
 
 
 class _HybridScorer:
@@ -140,7 +141,7 @@ class _HybridScorer:
     @cached_property
     def fallback(self) -> Ints:
         """The list for a visitor, to its very end."""
-        visitor = Histories(np.zeros(2), np.empty(0), np.empty((0, len(self._tilt))), np.array([NEW_USER]))
+        visitor = Histories.of_visitor(len(self._tilt))
         shortlist, order = self._shortlister.pick(visitor), self._shortlister.fallback.copy()
         best = np.argsort(-self._blend(shortlist, self._visitors)[0], kind="stable")
         order[: len(best)] = order[best]
@@ -149,7 +150,7 @@ class _HybridScorer:
     def _blend(self, shortlist: Shortlist, coefficients: Floats) -> Floats:
         """Each candidate's share of the chance of being liked next."""
         values, ratings = self._signals.describe(shortlist.users, shortlist.items, self._target)
-        logs = np.einsum("s,suc->uc", coefficients, values) + ratings @ self._tilt
+        logs = coefficients @ values + ratings @ self._tilt
         logs[~shortlist.filled] = np.nan
         scores = np.exp(np.maximum(logs - np.fmax.reduce(logs, axis=1, keepdims=True), _LEAST_LOG_SCORE))
         shares: Floats = scores / np.maximum(scores.sum(axis=1, keepdims=True, where=shortlist.filled), 1)

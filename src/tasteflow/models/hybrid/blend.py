@@ -83,7 +83,7 @@ def _examples(outcome: Outcome, block: slice) -> Arrays:
     # As in nDCG, a user who likes many items counts little more than one who likes a single one.
     weights = np.minimum(np.diff(liked.starts)[block][rows], 10) ** np.float32(-0.75)
     return {
-        "values": np.ascontiguousarray(values[:, :, :_LEARNT_FROM].swapaxes(0, 1)),
+        "values": np.ascontiguousarray(values[:, :, :_LEARNT_FROM]),
         "filled": shortlist.filled[rows, :_LEARNT_FROM],
         "liked": (hits[rows, :_LEARNT_FROM] * weights[:, None]).astype(np.float32),
         "returning": chosen.lengths > 0,

@@ -31,7 +31,8 @@ def fit(data: TrainingSet, settings: HybridSettings, executor: Executor) -> Arra
     def item_means(values: Floats, weights: Floats = heard, damping: float = _DAMPING) -> Floats:
         usual = values @ heard / max(heard.sum(), 1)
         sums, totals = (np.bincount(users.items, each, data.n_items) for each in (values * weights, weights))
-        return (sums + damping * usual) / (totals + damping)
+        means: Floats = (sums + damping * usual) / (totals + damping)
+        return means
 
     def log_shares(weights: Floats) -> Floats:
         sums = np.bincount(users.items, weights, data.n_items)
@@ -71,7 +72,7 @@ def fit(data: TrainingSet, settings: HybridSettings, executor: Executor) -> Arra
     }
 
 
-def _of_leader(amounts: Floats) -> Floats:
+def _of_leader(amounts: Floats | Ints) -> Floats:
     return np.sqrt(amounts / (amounts.max() or 1) + 1e-12)
 
 
@@ -96,7 +97,7 @@ def _near_in_time(starts: Ints, places: Ints, owners: Ints, items: Ints, liking:
     for item in range(n_items):
         first, total = end, np.float32(_DAMPING)
         for place in places[starts[item] : starts[item + 1]]:
-            at = np.int64(place)
+            at = int(np.int64(place))
             for other in range(max(at - _WINDOW, 0), min(at + _WINDOW + 1, len(items))):
                 weight = liking[at] * liking[other] * np.float32(1 if other > at else _BACKWARDS)
                 if other != at and owners[other] == owners[at] and weight > 1e-9:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tasteflow.data.histories import NEW_USER, Histories, Pairs
+from tasteflow.data.histories import Histories, Pairs
 from tasteflow.data.scale import LIKED
 from tasteflow.data.weights import Target, mixed
 from tasteflow.kernels.arrays import Floats, Ints, frozen
@@ -20,8 +20,8 @@ OF_ITEMS = ("popularity", "liked_share", "crowd", "trend", "slow_trend", "age")
 """The same for every user. See fit.py."""
 NAMES = (
     "kin_if_light", "kin_if_heavy", "kin_of_dislikes", "kin_of_favourites", "kin_of_latest", "kin_of_rare",
-    "close_kin", "kin_of_kin", "follows", "low_rating", "high_rating", *OF_ITEMS,
-    "popularity_if_heavy", "crowd_if_heavy", "age_if_heavy", "age_if_late",
+    "close_kin", "kin_of_kin", "follows", "low_rating", "high_rating",
+    "popularity_if_heavy", "crowd_if_heavy", "age_if_heavy", "age_if_late", *OF_ITEMS,
 )  # fmt: skip
 
 _STEPPING_STONES = 30
@@ -40,14 +40,13 @@ class Signals:
     @cached_property
     def usual_ratings(self) -> Floats:
         """Items × rating columns: what a visitor would give."""
-        n_items, n_columns = self.ease.n_items, int(self.arrays["columns"][0])
-        visitor = Histories(np.zeros(2), np.empty(0), np.empty((0, n_columns)), np.array([NEW_USER]))
+        n_items, visitor = self.ease.n_items, Histories.of_visitor(int(self.arrays["columns"][0]))
         predicted = self._rater.predict(visitor, Pairs(np.array([0, n_items]), np.arange(n_items)))
         usual: Floats = (predicted + self.arrays["corrections"][:, None]).astype(np.float32)
         return usual
 
     def describe(self, users: Histories, items: Ints, target: Target) -> tuple[Floats, Floats]:
-        """For users × candidates: a layer for each of NAMES; and the predicted ratings, with columns last."""
+        """Users × NAMES × candidates; and the predicted ratings, as users × candidates × rating columns."""
         arrays, items = self.arrays, frozen(items)
         times = users.times if self.timed and users.times is not None else frozen(np.empty(0))
         inputs, lateness = _inputs(
@@ -59,10 +58,12 @@ class Signals:
         stones = Pairs(np.arange(len(users) + 1) * width, items[:, :width].ravel())
         further = self.ease.sums_among(stones, np.maximum(kin[0, :, :width], 0).reshape(-1, 1), items)[0]
         follows = self._follows.sums_among(users.starts, users.items, inputs[:, _LATEST].copy(), items)
-        evidence = np.arcsinh(_relative(kin, further, follows))
+        evidence = np.log(_relative(kin, further, follows))
 
         pairs = Pairs(np.arange(len(users) + 1) * items.shape[1], items.ravel())
-        ratings = self._rater.predict(users, pairs).astype(np.float32).reshape(*items.shape, len(target.mix))
+        ratings = (
+            self._rater.predict(users, pairs).astype(np.float32, copy=False).reshape(*items.shape, len(target.mix))
+        )
         rating = mixed(ratings, target) + arrays["corrections"].take(items)
         return _assemble(evidence, rating, arrays["item_signals"], items, users.lengths, lateness), ratings
 
@@ -107,26 +108,29 @@ def _inputs(
 
 @kernel
 def _relative(kin: Floats, further: Floats, follows: Floats) -> Floats:
-    """The layers of evidence, each in units that suit the user, as a long history gives larger sums."""
+    """The layers of evidence, each in units that suit the user, as a long history gives larger sums.
+
+    Each value x is returned as x + √(x² + 1), whose logarithm is arcsinh(x). That takes a tenth of np.arcsinh's time.
+    """
     _, n_users, width = kin.shape
     layers = np.empty((_FOLLOWS + 1, n_users, width), np.float32)
     for user in range(n_users):
-        for place in range(width):
-            for layer in range(_CLOSE):
-                layers[layer, user, place] = kin[layer, user, place]
-            layers[_DISLIKED, user, place] = max(kin[_DISLIKED, user, place], np.float32(0))
-            layers[_CLOSE, user, place] = np.sqrt(kin[_CLOSE, user, place])
-            layers[_FURTHER, user, place], layers[_FOLLOWS, user, place] = further[user, place], follows[user, place]
         liked = np.float32(0)
         for layer in range(len(layers)):
+            sums = further[user] if layer == _FURTHER else follows[user] if layer == _FOLLOWS else kin[layer, user]
             row, strongest = layers[layer, user], np.float32(1e-12)
-            for value in row:
-                strongest = max(strongest, abs(value))
-            liked = strongest if layer == _LIKED else liked
-            unit = liked if layer == _FAVOURITE else np.float32(_SOFTNESS) * strongest
-            unit = max(unit, np.float32(_SOFTNESS) * liked) if layer == _DISLIKED else unit
             for place in range(width):
-                row[place] /= unit
+                value = np.sqrt(sums[place]) if layer == _CLOSE else sums[place]
+                row[place] = max(value, np.float32(0)) if layer == _DISLIKED else value
+                strongest = max(strongest, abs(row[place]))
+            liked = strongest if layer == _LIKED else liked
+            # These two are measured against the likes, or the faintest would count as much as the strongest.
+            least = liked if layer == _FAVOURITE else np.float32(_SOFTNESS) * liked if layer == _DISLIKED else 0
+            unit = np.float32(max(np.float32(_SOFTNESS) * strongest, least))
+            for place in range(width):
+                size = abs(row[place]) / unit
+                grown = size + np.sqrt(size * size + np.float32(1))
+                row[place] = grown if row[place] > 0 else np.float32(1) / grown
     return layers
 
 
@@ -136,20 +140,32 @@ def _assemble(
 ) -> Floats:
     """In the order of NAMES. Variants of the evidence are differences from it, so that its own sign can be held."""
     n_users, width = items.shape
-    values, one, zero = np.empty((len(NAMES), n_users, width), np.float32), np.float32(1), np.float32(0)
+    values, one, zero = np.empty((n_users, len(NAMES), width), np.float32), np.float32(1), np.float32(0)
     for user in range(n_users):
         heavy = np.float32(lengths[user] / (lengths[user] + _HALF_HEAVY))
         activity = np.float32(np.log1p(lengths[user]) - 2)
-        for place in range(width):
-            of, rating = evidence[:, user, place], ratings[user, place] - np.float32(LIKED)
-            popularity, liked_share, crowd, trend, slow_trend, age = item_signals[items[user, place]]
-            kin = of[_LIKED]
+        for at in range(width):
+            kin, rating, item = evidence[_LIKED, user, at], ratings[user, at] - np.float32(LIKED), items[user, at]
+            popularity, crowd, age = item_signals[item, 0], item_signals[item, 2], item_signals[item, 5]
             row = (
-                kin * (one - heavy), kin * heavy, of[_DISLIKED], of[_FAVOURITE], of[_LATEST] - kin, kin - of[_COMMON],
-                of[_CLOSE] - kin, of[_FURTHER], of[_FOLLOWS], min(rating, zero), max(rating, zero),
-                popularity, liked_share, crowd, trend, slow_trend, age,
-                popularity * activity, crowd * activity, age * activity, age * lateness[user],
-            )  # fmt: skip
+                kin * (one - heavy),
+                kin * heavy,
+                evidence[_DISLIKED, user, at],
+                evidence[_FAVOURITE, user, at],
+                evidence[_LATEST, user, at] - kin,
+                kin - evidence[_COMMON, user, at],
+                evidence[_CLOSE, user, at] - kin,
+                evidence[_FURTHER, user, at],
+                evidence[_FOLLOWS, user, at],
+                min(rating, zero),
+                max(rating, zero),
+                popularity * activity,
+                crowd * activity,
+                age * activity,
+                age * lateness[user],
+            )
             for signal in range(len(row)):
-                values[signal, user, place] = row[signal]
+                values[user, signal, at] = row[signal]
+            for signal in range(len(OF_ITEMS)):
+                values[user, len(row) + signal, at] = item_signals[item, signal]
     return values

@@ -48,7 +48,11 @@ class Factors(Rater[FactorSettings]):
 
     def states(self, users: Histories) -> Floats:
         states: Floats = self.arrays["user_states"][users.users]
-        for row in (users.users == NEW_USER).nonzero()[0]:
+        unsolved = users.users == NEW_USER
+        if "visitor_state" in self.arrays:
+            states[users.lengths == 0] = self.arrays["visitor_state"]
+            unsolved &= users.lengths > 0
+        for row in unsolved.nonzero()[0]:
             precision, pulls, prior_pull = self._evidence(users.block(slice(row, row + 1)))
             states[row] = np.linalg.solve(precision, pulls.sum(axis=0) + prior_pull)
         return states
