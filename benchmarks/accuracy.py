@@ -11,36 +11,38 @@ import pandas as pd
 
 import tasteflow
 from benchmarks import accuracy_peers as peers
+from benchmarks import next_period, sense
 from benchmarks.common import LENSKIT_PYTHON, machine, print_markdown, real_data
 from tasteflow.data.histories import Histories
 from tasteflow.data.weights import Target
 from tasteflow.deployments.session import prefect_session
 from tasteflow.evaluation.evaluator import EvaluationSet, Evaluator, lists_in
-from tasteflow.evaluation.metrics import HeldOut, list_quality, overlap, summarise
+from tasteflow.evaluation.metrics import HeldOut, list_quality, summarise, visitors_apart
 from tasteflow.evaluation.significance import difference
-from tasteflow.ranking.top_n import by_popularity
+from tasteflow.ranking.top_n import list_overlap
 from tasteflow.serving.version import Version
 from tasteflow.store.versions import Store
 
 DATA_SETS = {
     "BeerAdvocate": ("beeradvocate/train.parquet", "beeradvocate/test.parquet"),
     "ml-latest-small": ("ml-latest-small/ratings.csv", None),
+    "BeerAdvocate's first rows": ("beeradvocate/original-columns.csv", None),
     "OpenTable": ("opentable/opentable.csv", None),
     "UCI restaurants": ("uci-restaurant/rating_final.csv", None),
 }
 
 
 class Trained:
-    """A version made with default settings, and the evaluation set made from its holdout."""
+    """A version made with default settings but for a random holdout, and the evaluation set made from its holdout."""
 
     def __init__(self, store: Path, source, test=None) -> None:
-        tasteflow.train(source, store, test=test, quiet=True)
+        tasteflow.train(source, store, test=test, quiet=True, split={"by": "hash"})
         self.store = Store(store)
         self.manifest = self.store.manifest()
         self.version = Version(self.store, self.manifest, served=False)
         held = self.version.holdout
         self.eval_set = EvaluationSet.of(
-            self.version.histories, HeldOut.of(held, held.ratings[:, 0]), len(self.version.items),
+            self.version.histories, HeldOut.of(held, held.ratings[:, 0]), self.version.fallback,
             self.manifest.target, self.manifest.scales, 10,
         )  # fmt: skip
 
@@ -60,11 +62,8 @@ def peer_rankers(trained: Trained, train: pd.DataFrame) -> dict[str, dict[str, n
     rated = peers.who_rated_what(train, (max(users.max() + 1, len(version.users)), len(version.items)))
 
     def quality(lists: np.ndarray):
-        # The peers have no answer for a user with no history, so they get ours: the most rated items.
-        lists = np.where(
-            trained.eval_set.users.lengths[:, None] > 0, lists, by_popularity(trained.eval_set.counts)[:10]
-        )
-        return list_quality(lists, trained.eval_set.held, trained.manifest.scales[0])
+        quality = list_quality(lists, trained.eval_set.held, trained.manifest.scales[0])
+        return visitors_apart(quality, trained.eval_set.users.lengths == 0) | {"items": lists}
 
     def best(make_lists, settings):
         tried = [(setting, quality(make_lists(rated, users, setting))) for setting in settings]
@@ -103,7 +102,9 @@ def against_peers(name: str, trained: Trained, with_myfm: bool) -> None:
             verdict = change and ("this one" if system == f"`{champions[role]}`" else change.verdict)
             row |= {title: change and change.against, f"Default {role} is": verdict}
         hits = result["hits"].sum() if "hits" in result else 0
-        rows.append(row | {"Hits rated": f"{result['hit_ratings'].sum() / hits:.2f}" if hits else None})
+        row["Hits rated"] = f"{result['hit_ratings'].sum() / hits:.2f}" if hits else None
+        lists = lists_in(result) if "item_1" in result else result.get("items")
+        rows.append(row | {"Items": None if lists is None else len(np.unique(lists[eval_set.users.lengths > 0]))})
     print_markdown(f"{name}: {len(train):,} ratings, {len(test):,} held out", rows)
     if with_myfm:
         print(f"\n`bayes-mf` fits all five columns in {ours:.1f} s; myFM fits one in {theirs:.1f} s.")
@@ -125,7 +126,7 @@ def weights(trained: Trained) -> None:
                 "Weights": given or "none",
                 "nDCG@10, on the overall rating": float(np.nanmean(results["ndcg"])),
                 "Hits' aroma less their other aspects": float((hits[:, 1] - hits[:, 2:].mean(axis=1)).mean()),
-                "Entries not in the row above's lists": f"{1 - overlap(*list(lists.values())[-2:]):.0%}"
+                "Entries not in the row above's lists": f"{1 - list_overlap(*list(lists.values())[-2:]):.0%}"
                 if given
                 else None,
             }
@@ -162,8 +163,14 @@ def new_users(trained: Trained, store: Path, source: Path) -> None:
 
 
 def main() -> None:
+    """Arguments pick what to print: next, sense, or a data set's name."""
     print(machine())
     with tempfile.TemporaryDirectory() as folder, prefect_session(Store(folder)):
+        if not sys.argv[1:] or "next" in sys.argv:
+            for name in next_period.DATA_SETS:
+                next_period.replay(name, Path(folder) / "next" / name)
+        if not sys.argv[1:] or "sense" in sys.argv:
+            sense.check(Path(folder) / "sense")
         for name, (source, test) in DATA_SETS.items():
             if sys.argv[1:] and name not in sys.argv[1:]:
                 continue

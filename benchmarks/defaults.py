@@ -77,9 +77,8 @@ def train_and_export(folder: Path, out: Path) -> None:
         command("export", out)
 
 
-def top_ten(judge: Judge) -> None:
-    """Each ranks with its own fitted model, which is in memory, on every core."""
-    version = judge.version
+def race_top_ten(version: Version) -> dict[str, Timing]:
+    """Each ranks with its own fitted model, which is in memory, on every core. tasteflow comes first."""
     choice, users = version.choose_ranker(), version.histories
     rated = csr_matrix(
         (np.ones(len(users.items), np.float32), users.items.astype(np.int32), users.starts.astype(np.int32)),
@@ -96,12 +95,29 @@ def top_ten(judge: Judge) -> None:
     with threadpool_limits(1, "blas"):
         peer = AlternatingLeastSquares(random_state=0, num_threads=thread_count(), **ALS)
         peer.fit(rated, show_progress=False)
-    own = f"tasteflow's `{choice.model}`"
-    timings = race(
-        {own: partial(ours, lists), "implicit's ALS": lambda: peer.recommend(np.arange(len(users)), rated, N=10)[0]}
+    return race(
+        {
+            f"tasteflow's `{choice.model}`": partial(ours, lists),
+            "implicit's ALS": lambda: peer.recommend(np.arange(len(users)), rated, N=10)[0],
+        }
     )
-    rows = [judge.row(system, timing, timings[own], timing.result) for system, timing in timings.items()]
+
+
+def top_ten(judge: Judge) -> None:
+    timings = race_top_ten(judge.version)
+    rows = [judge.row(system, each, next(iter(timings.values())), each.result) for system, each in timings.items()]
     print_markdown("Every user's top 10, from a fitted model", rows)
+
+
+def top_ten_at_full_shape(store: Path) -> None:
+    command("train", source("full"), "--models", "hybrid", "--store", store)
+    timings = race_top_ten(Version.open(Store(store)))
+    own = next(iter(timings.values())).median
+    rows = [
+        {"System": system, "Time": str(each), "Times tasteflow's": f"{each.median / own:.2f}"}
+        for system, each in timings.items()
+    ]
+    print_markdown("The same on the full input", rows)
 
 
 def file_to_lists(judge: Judge, folder: Path) -> None:
@@ -131,6 +147,7 @@ def main() -> None:
         train_and_export(folder, folder / "lists.parquet")  # this also compiles the kernels, as a first run does
         judge = Judge(Version.open(Store(folder / ".tasteflow")))
         top_ten(judge)
+        top_ten_at_full_shape(folder / "full")
         file_to_lists(judge, folder)
 
 

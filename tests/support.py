@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from hypothesis import strategies as st
 
 from tasteflow.testing.builders import random_ratings
@@ -68,3 +69,14 @@ def write(name, text, encoding="utf-8"):
     path = Path(name).absolute()
     path.write_bytes(text.encode(encoding))
     return path
+
+
+def fashions(weeks=16, per_week=500, n_users=150, seed=0):
+    """Ten items come out each week, and are soon forgotten. Each user keeps to the odd or to the even ones."""
+    random = np.random.default_rng(seed)
+    time = np.sort(random.uniform(0, weeks, weeks * per_week))
+    user = random.integers(n_users, size=len(time))
+    item = np.abs(10 * time + 10 - random.exponential(25, len(time))).astype(int) // 2 * 2 + user % 2
+    rating = np.clip(np.round(3.8 + np.sin(item) + random.normal(0, 0.6, len(time))), 1, 5)
+    frame = pd.DataFrame({"user": user, "item": item, "rating": rating, "time": 1_600_000_000 + time * 604_800 // 1})
+    return frame.drop_duplicates(["user", "item"], ignore_index=True)

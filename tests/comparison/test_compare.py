@@ -38,7 +38,7 @@ def test_a_users_lists_stand_side_by_side(trained):
 
 
 def test_versions_are_measured_on_the_same_ratings(train, reviews):
-    settings = {"models": "item-adjusted,ease"}
+    settings = {"models": "item-adjusted,ease", "split": {"by": "hash"}}
     half, full = train(reviews[:2500], **settings), train(reviews, **settings)
     comparison = tasteflow.compare(versions=[half["version"], full["version"]])
     assert verdicts(comparison, "rmse") == {"item-adjusted": "better"}
@@ -53,7 +53,14 @@ def test_versions_are_measured_on_the_same_ratings(train, reviews):
         )
 
 
-def test_a_rematch_leaves_out_pairs_that_were_trained_on_or_corrected(train, reviews):
+def test_versions_far_apart_in_time_are_measured_on_the_later_holdout(train, reviews):
+    half, full = (train(rows, models="item-adjusted") for rows in (reviews[:2500], reviews))
+    comparison = tasteflow.compare(versions=[half["version"], full["version"]])
+    assert verdicts(comparison, "rmse") == {"item-adjusted": "better"}
+    assert 0.9 * full["data"]["split"]["holdout"] < comparison["pairs"] <= full["data"]["split"]["holdout"]
+
+
+def test_a_comparison_leaves_out_pairs_that_were_trained_on_or_corrected(train, reviews):
     store = Store(".tasteflow")
     corrected = reviews.assign(**{OVERALL: reviews[OVERALL].mask(reviews.index % 10 == 0, 6 - reviews[OVERALL])})
     old, *others = (
@@ -85,4 +92,4 @@ def test_the_report_shows_markup_as_text_in_a_browser(train, reviews, browser):
 
     text, images, charts, requests = browser(look)
     assert markup in text
-    assert (images, charts, requests) == (0, 4, 1)
+    assert (images, charts, requests) == (0, 5, 1)

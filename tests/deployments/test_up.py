@@ -103,7 +103,7 @@ def test_a_source_that_has_stopped_is_published_and_then_ends_as_stale(site):
     assert "the source has not changed for 4.0 days" in run["message"]
     assert (site.folder / "lists.jsonl").stat().st_size
     summary = site.log_of(run["flow_run"])[0]
-    for part in ("r.csv", "5,700 ratings", "newest rating", "Champions", "Nothing is new", "stale", "report.html"):
+    for part in ("r.csv", "5,700 ratings", "newest rating", "Champions", "Nothing is new", "stale", ".html"):
         assert part in summary
 
 

@@ -6,6 +6,7 @@ from tasteflow.evaluation.evaluator import EvaluationSet
 from tasteflow.evaluation.metrics import HeldOut
 from tasteflow.models.registry import Entry, load_family
 from tasteflow.ranking.shifts import shifts_by_aspect
+from tasteflow.ranking.top_n import by_popularity
 from tasteflow.tasks.fit import fit_arrays
 from tasteflow.testing.builders import fitted, histories_of, overall, planted_ratings, training_set
 
@@ -15,10 +16,10 @@ DATA = training_set(SEEN)
 
 def adapted(family, unseen=UNSEEN, parts=None, **settings):
     held = histories_of(unseen)
-    eval_set = EvaluationSet.of(
-        DATA.histories, HeldOut.of(held, held.ratings[:, 0]), DATA.n_items, overall(3), [Scale(1, 5)] * 3, 10
-    )
-    return adapt(Entry(family, load_family(family).settings(**settings)), DATA, eval_set, parts or {}, fit_arrays)[0]
+    fallback, scales = by_popularity(DATA.item_counts), [Scale(1, 5)] * 3
+    eval_set = EvaluationSet.of(DATA.histories, HeldOut.of(held, held.ratings[:, 0]), fallback, overall(3), scales, 10)
+    entry = Entry(family, load_family(family).settings(**settings))
+    return adapt(entry, DATA, eval_set, parts or {}, None, fit_arrays)[0]
 
 
 def test_strong_tastes_lower_the_damping_but_a_given_one_stands():
@@ -34,5 +35,5 @@ def test_too_little_evidence_moves_nothing():
 
 def test_strength_makes_a_doubled_weight_show():
     parts = {name: fitted(name, DATA) for name in ("ease", "bayes-mf")}
-    model = adapted("hybrid", parts=parts).open({}, DATA.n_items, parts)
+    model = adapted("hybrid", parts=parts).open(fitted("hybrid", DATA).arrays, DATA.n_items, parts)
     assert 0.12 < np.mean(shifts_by_aspect(model.mix, DATA.histories, DATA.item_counts, 10)) < 0.2

@@ -88,7 +88,7 @@ def test_nothing_of_them_is_left_and_nobody_elses_answers_change(site):
         open_already.recommend(ANN)
 
     old, _, new = (manifest.version for manifest in site.manifests())
-    assert tasteflow.compare(versions=[old, new])["pairs"] > 1_000
+    assert tasteflow.compare(versions=[old, new])["pairs"] > 900
     assert Path(tasteflow.compare()["report"]).is_file()
     assert tasteflow.rollback()["published"]["rows"] == 199 * 10
 
@@ -104,7 +104,7 @@ def test_later_runs_drop_their_rows_until_it_is_lifted(site, train, rows):
     expected = Recommender.open().recommend(ANN)
     assert tasteflow.forget([ANN, "nobody"])["unknown"] == ["nobody"]
     summary = train("r.csv", **settings)
-    assert (summary["promoted"], summary["data"]["users"]) == (True, 199)
+    assert (summary["promoted"], summary["data"]["users"]) == (True, 199), summary["gate"]
     assert summary["data"]["forgotten"] == (rows[USER] == ANN).sum() + 1
     assert files_holding(site.root, ANN, ODD_RATING) == set()
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import tasteflow
 from tasteflow import Recommender
 
 TOY_STORY = "1: Toy Story (1995)"
@@ -36,13 +37,36 @@ def test_beer_accuracy(train, real_data):
     summary = train(**files)
     metrics = summary["metrics"]
     assert summary["champions"] == {"rater": "bayes-mf", "ranker": "hybrid"}
-    assert metrics["hybrid"]["ndcg"] >= 0.148
+    assert metrics["hybrid"]["ndcg"] >= 0.155
+    assert min(metrics[model]["ndcg"] for model in ("item-cosine", "item-adjusted")) >= 0.1
     assert metrics["hybrid"]["liked"] >= 4.18
     for model, most in {"bayes-mf": 0.576, "mf": 0.584, "item-adjusted": 0.583, "item-cosine": 0.588}.items():
         assert metrics[model]["rmse"] <= most
     one_column = {"one": {"family": "mf", "columns": "target"}}
     metrics = train(**files, models="mf,one", model=one_column, weights="aroma=2,palate=2", blend="pooled")["metrics"]
     assert metrics["mf"]["rmse"] <= metrics["one"]["rmse"]
+
+
+def test_next_weeks_films(prefect_server, real_data):
+    metrics = tasteflow.backtest(real_data / "movietweetings/ratings.dat", models="hybrid", quiet=True)["metrics"]
+    assert metrics["hybrid"]["ndcg"] >= max(0.125, 1.03 * metrics["trending"]["ndcg"])
+    assert metrics["hybrid"]["visitor_ndcg"] >= 0.115
+
+
+@pytest.mark.parametrize("by", ["auto", "hash"])
+@pytest.mark.parametrize(
+    "file",
+    [
+        "beeradvocate/original-columns.csv",
+        "movies-20x20/ratings.csv",
+        "opentable/opentable.csv",
+        "uci-restaurant/rating_final.csv",
+    ],
+)
+def test_bayes_mf_is_no_worse_than_bias_on_little_data(train, real_data, file, by):
+    train(real_data / file, models="bayes-mf,bias", split={"by": by})
+    differences = tasteflow.compare(against="bias")["differences"]
+    assert next(each["verdict"] for each in differences if each["metric"] == "rmse") != "worse"
 
 
 def test_movielens_accuracy_on_any_scale(train, real_data):

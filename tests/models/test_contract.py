@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from tasteflow.data.histories import NEW_USER
+from tasteflow.models.base import Rater
 from tasteflow.models.registry import built_in, load_family
 from tasteflow.ranking.tiles import all_scores
 from tasteflow.testing import DATA, WEIGHTED, ModelContract, RaterContract
@@ -17,7 +18,7 @@ FAMILIES = {name: load_family(name) for name in built_in()}
 CONTRACTS = {
     name: type(
         name,
-        (RaterContract if family.model.scores_are_ratings else ModelContract,),
+        (RaterContract if issubclass(family.model, Rater) else ModelContract,),
         {"family": name, "settings": SMALL.get(name, {})},
     )
     for name, family in FAMILIES.items()
@@ -48,7 +49,9 @@ def test_the_rating_cited_first_counts_for_the_item(family):
     assert np.mean(losses) > 0
 
 
-def other_value(value):
+def other_value(setting, value):
+    if setting.endswith("coefficients"):
+        return {"popularity": -1.0}
     if isinstance(value, bool | str):
         return {True: False, False: True, "all": "target", "target": "all", "bayes-mf": "item-adjusted"}[value]
     return 7 if not value else 2 if isinstance(value, int) else value / 3
@@ -65,6 +68,11 @@ def other_value(value):
 )
 def test_every_setting_changes_the_result(family, setting):
     usual = planted(family)
-    changed = fitted(family, DATA, **SMALL.get(family, {}) | {setting: other_value(getattr(usual.settings, setting))})
-    scores = [all_scores(model.mix(WEIGHTED), DATA.histories, DATA.n_items) for model in (usual, changed)]
-    assert not np.allclose(*scores, atol=1e-5, equal_nan=True)
+    other = other_value(setting, getattr(usual.settings, setting))
+    changed = fitted(family, DATA, **SMALL.get(family, {}) | {setting: other})
+
+    def answers(model):
+        scorer = model.rating_scorer(WEIGHTED) if isinstance(model, Rater) else model.mix(WEIGHTED)
+        return np.append(all_scores(scorer, DATA.histories, DATA.n_items), getattr(scorer, "fallback", []))
+
+    assert not np.allclose(answers(usual), answers(changed), atol=1e-5, equal_nan=True)

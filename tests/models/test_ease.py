@@ -3,18 +3,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tasteflow.data.weights import Target
-from tasteflow.models.hybrid import Hybrid, HybridSettings
+from tasteflow.models.hybrid.revision_1 import Product, ProductSettings
 from tasteflow.ranking.tiles import all_scores
 from tasteflow.testing.builders import fitted, overall, planted_ratings, predict_all, top, training_set
 from tests.support import rating_tables
 
 
-def plain_weights(rated, head, l2, tail, discount):
+def plain_weights(rated, signed, head, l2, tail, discount):
     """Each head item's own ridge regression on the others; first-order terms everywhere else."""
     counts = rated.sum(axis=1)
     weights = np.maximum(counts, 1) ** -0.5
-    gram = rated.T * weights @ rated * counts.sum() / max(weights @ counts, 1e-9)
-    links = tail * gram / (l2 + 2 * gram.diagonal())[:, None]
+    gram = signed.T * weights @ signed * counts.sum() / max(weights @ counts, 1e-9)
+    links = tail * gram.clip(0) / (l2 + 2 * gram.diagonal())[:, None]
     for target in head:
         sources = head[head != target]
         among = gram[np.ix_(sources, sources)]
@@ -27,12 +27,15 @@ def plain_weights(rated, head, l2, tail, discount):
 def test_scores_and_explanations_equal_the_plain_regression(dense, head):
     data, rated = training_set(dense), ~np.isnan(dense[:, :, 0])
     model = fitted("ease", data, head=head, l2=2.0, tail=0.5, discount=0.2)
-    weights = plain_weights(rated * 1.0, model.head, 2.0, 0.5, 0.2)
+    neutral = min(2.25, np.nanmean(dense[:, :, 0]) - 1.25) if rated.any() else 0
+    signed = np.nan_to_num(((dense[:, :, 0] - neutral) / 1.25).clip(-0.5, 1))
+    weights = plain_weights(rated * 1.0, signed, model.head, 2.0, 0.5, 0.2)
     scores = all_scores(model, data.histories, data.n_items)
-    np.testing.assert_allclose(np.nan_to_num(scores), (rated @ weights).clip(0), atol=1e-5)
+    shares = signed.clip(min=0)[:, :, None] * weights + signed.clip(max=0)[:, :, None] * weights.clip(0)
+    np.testing.assert_allclose(np.nan_to_num(scores), shares.sum(axis=1).clip(0), atol=1e-5)
     user = data.histories.block(slice(0, 1))
     explained = model.explain(user, np.arange(data.n_items), overall(1))
-    np.testing.assert_allclose(explained, weights[user.items].T, atol=1e-5)
+    np.testing.assert_allclose(explained, shares[0, user.items].T, atol=1e-5)
 
 
 def test_items_outside_the_head_are_recommended_in_bounded_memory():
@@ -43,10 +46,12 @@ def test_items_outside_the_head_are_recommended_in_bounded_memory():
     assert max(array.size for array in model.arrays.values()) <= 30 * data.n_items
 
 
-def test_hybrid_follows_its_formula_in_the_head_and_beyond():
+def test_the_first_revision_of_hybrid_follows_its_formula_in_the_head_and_beyond():
     data = training_set(planted_ratings()[0])
     ease, rater = fitted("ease", data, head=60), fitted("mf", data)
-    hybrid = Hybrid({}, HybridSettings(rater="mf", liking=0.8, strength=4), data.n_items, {"ease": ease, "mf": rater})
+    hybrid = Product(
+        {}, ProductSettings("ease", "mf", liking=0.8, strength=4), data.n_items, {"ease": ease, "mf": rater}
+    )
     target, ratings = Target.of("a=2", "half", ["a", "b"]), predict_all(rater, data.histories)
     tilt = np.array(target.mix) - [0.5, 0.25, 0.25]
     exponent = 0.8 * (ratings @ target.mix - 5) + 4 * ratings @ tilt / np.hypot(1, np.linalg.norm(tilt) / 0.25)

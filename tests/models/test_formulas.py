@@ -24,7 +24,7 @@ def similarities(model):
 
 def assert_predicts_and_scores(model, data, expected, atol=1e-4):
     np.testing.assert_allclose(predict_all(model, data.histories), expected, atol=atol)
-    scores = all_scores(model.mix(overall(expected.shape[2])), data.histories, data.n_items)
+    scores = all_scores(model.rating_scorer(overall(expected.shape[2])), data.histories, data.n_items)
     np.testing.assert_allclose(scores, expected[:, :, 0], atol=atol)
 
 

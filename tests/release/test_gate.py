@@ -245,3 +245,9 @@ def test_the_anchor_is_renewed_by_age_and_by_hand():
     assert anchor(*nights, (32, "train", "d"), (33, "train", "e")) == "d"
     assert anchor(*nights[:2], (29, "promote", "c")) == "c"
     assert anchor(*nights[:2], (29, "promote", "c"), (29, "rollback", "b"), (30, "train", "d")) == "b"
+
+
+def test_a_spoilt_model_is_held_when_more_than_a_period_has_passed(night):
+    decision = night(ALL, model={"ease": {"discount": 3}})["gate"]
+    assert decision["outcome"] == "held"
+    assert "the nDCG of ease" in decision["reason"]

@@ -48,8 +48,9 @@ def test_a_mapping_and_a_table_of_ratings_agree(recommender):
 
 @every_model
 def test_no_history_gets_a_labelled_fallback(recommender, beers, model):
+    trending = recommender.recommend(ratings={beers["count"].idxmin(): 3}, model="trending")["item"].tolist()
     for listed in (recommender.recommend(model=model), recommender.recommend("stranger", model=model, new=True)):
-        assert beers["count"][listed["item"]].tolist() == sorted(beers["count"], reverse=True)[:10]
+        assert (listed["item"].tolist() == trending) == (model != "hybrid")  # which has a fallback of its own
         assert listed["fallback"].all()
         assert listed["reason"].str.startswith("fallback").all()
 

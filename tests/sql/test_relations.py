@@ -177,19 +177,9 @@ def test_split(given, result):
 
 
 def test_split_by_time(given, result):
-    given("pairs", "position time", *enumerate([9, 1, 2, 3, 3, 3, 3, 7, 8.5, 6]))
-    assert [row[0] for row in result("split_by_time.sql", holdout=0.2, validation=0.4)] == [
-        2,
-        0,
-        0,
-        0,
-        0,
-        0,
-        0,
-        1,
-        2,
-        1,
-    ]
+    given("pairs", "position time", *enumerate([9, 1, 3, 3, 7, 8.5, float("nan")]))
+    sides = result("split_by_time.sql", holdout_after=7, validation_after=3)
+    assert [row[0] for row in sides] == [2, 0, 0, 0, 1, 2, 0]
 
 
 def test_constancy(given, result):

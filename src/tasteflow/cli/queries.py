@@ -9,6 +9,7 @@ from tasteflow.data.weights import describe_weights
 from tasteflow.kernels.arrays import rows_of
 from tasteflow.reports.wording import BY_RATING
 from tasteflow.serving import lists
+from tasteflow.serving.similar import least_co_raters
 from tasteflow.serving.similar import similar as find_similar
 from tasteflow.serving.version import Choice, Version
 
@@ -57,8 +58,8 @@ def similar(
     say(f"Like {item}, by {model}, version {opened.manifest.version}")
     print_table(rows_of(columns), digits=5, hide=SAID_IN_TITLE, fit=True)
     if not len(columns["item"]):
-        least = opened.model(model).least_co_raters
-        say("No item is similar to it." + f" One counts only if {least} or more people have rated both." * bool(least))
+        least = least_co_raters(opened, model)
+        say("No item is similar to it." + f" One counts only if {least} or more people have rated both." * (least > 1))
 
 
 def answered_by(version: Version, choice: Choice) -> dict[str, Any]:

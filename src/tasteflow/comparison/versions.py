@@ -20,6 +20,8 @@ from tasteflow.serving.version import Version
 from tasteflow.store.manifest import Manifest
 from tasteflow.store.versions import Store
 
+LEAST_PAIRS = 100
+"""To judge models by."""
 _REPAIR_SHARE = 0.2
 """With fewer of the stored ratings changed, the changes are taken for corrections and left out."""
 _MOST_EXPIRED_BY_USER = 0.05
@@ -27,9 +29,12 @@ _MOST_EXPIRED_BY_USER = 0.05
 
 
 class VersionPair:
-    """The older version's held-out ratings that are fair to both versions, under its weights."""
+    """The older version's held-out ratings that are fair to both versions, under its weights.
 
-    def __init__(self, store: Store, old: Manifest, new: Manifest) -> None:
+    Under a split by time, the newer version may have trained on all of those. Its own holdout is then used.
+    """
+
+    def __init__(self, store: Store, old: Manifest, new: Manifest, may_turn: bool = True) -> None:
         self.old, self.new = Version(store, old, served=False), Version(store, new, served=False)
         self.overlap = overlap = Overlap(self.old, self.new)
         holdout = self.old.holdout
@@ -37,7 +42,12 @@ class VersionPair:
         fair = (keys >= 0) & ~find_sorted(self.new.histories.pairs.keys, keys)[1]
         fair &= ~np.isin(keys, overlap.keys[self._unfair()])
         self._held, self._keys = holdout.where(fair), keys[fair]
+        self._turned: VersionPair | None = None
         self.pairs = len(self._keys)
+        if may_turn and self.pairs < LEAST_PAIRS and new.holds_out_latest:
+            turned = VersionPair(store, new, old, may_turn=False)
+            if turned.pairs > self.pairs:
+                self._turned, self.pairs = turned, turned.pairs
 
     def _unfair(self) -> Mask:
         """Which of the older version's ratings would favour one of the two."""
@@ -56,6 +66,8 @@ class VersionPair:
 
     def eval_sets(self) -> tuple[EvaluationSet, EvaluationSet]:
         """Lists draw on the items that both know, less every pair in either's data but those being asked."""
+        if self._turned:
+            return self._turned.eval_sets()[::-1]
         old, new = self.old.manifest, self.new.manifest
         weights = old.weights if old.aspects == new.aspects else None
         targets = [Target.of(weights, old.blend, each.aspects) for each in (old, new)]

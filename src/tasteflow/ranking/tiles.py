@@ -26,7 +26,7 @@ class Scorer(Protocol):
     """A model mixed for one weighting. It may have a `fallback` of its own, which `rank` then takes."""
 
     def tiles(self, users: Histories, floors: Floats) -> Iterator[Tile]:
-        """Score every user and item once.
+        """Score every user and item at most once, not counting NaN.
 
         The caller raises `floors` after each tile to the score that each user's list now takes to
         enter. A score that is certain to be lower may be left out.
@@ -37,7 +37,8 @@ def all_scores(scorer: Scorer, users: Histories, n_items: int) -> Floats:
     """Users × items."""
     scores = np.full((len(users), n_items), np.nan, np.float32)
     for tile in scorer.tiles(users, np.full(len(users), -np.inf, np.float32)):
-        scores[tile.rows[:, None], tile.items] = tile.scores
+        rows, items, known = np.broadcast_arrays(tile.rows[:, None], tile.items, ~np.isnan(tile.scores))
+        scores[rows[known], items[known]] = tile.scores[known]
     return scores
 
 

@@ -6,13 +6,13 @@ from typing import Literal
 import numpy as np
 
 from tasteflow.comparison.overlap import Overlap
-from tasteflow.comparison.versions import VersionPair, lists_changed
+from tasteflow.comparison.versions import LEAST_PAIRS, VersionPair, lists_changed
 from tasteflow.config.schema import GateConfig
 from tasteflow.evaluation.significance import Difference
 from tasteflow.models.base import MapBlocks
 from tasteflow.models.registry import MissingFamily
 from tasteflow.release.data_checks import Finding, broken_columns, changed_ratings, lost_rows
-from tasteflow.release.model_checks import LEAST_PAIRS, changed_scoring, losses, model_changes, unlikely_additions
+from tasteflow.release.model_checks import changed_scoring, losses, model_changes, unlikely_additions
 from tasteflow.serving.version import Version
 from tasteflow.store.artifacts import DamagedArtifact
 from tasteflow.store.history import History

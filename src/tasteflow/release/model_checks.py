@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tasteflow.comparison.overlap import MOST_ROWS_PER_USER, row_weights
-from tasteflow.comparison.versions import VersionPair
+from tasteflow.comparison.versions import LEAST_PAIRS, VersionPair
 from tasteflow.data.histories import Pairs
 from tasteflow.data.weights import mixed
 from tasteflow.evaluation.evaluator import EvaluationSet, Evaluator
@@ -18,7 +18,6 @@ from tasteflow.serving.catalogue import UNKNOWN
 from tasteflow.serving.version import Version
 from tasteflow.store.frames import read_frame
 
-LEAST_PAIRS = 100
 _LEAST_ADDED_ROWS = 1_000
 _ROUNDING = 0.01
 _TITLES = {"rmse": "RMSE", "ndcg": "nDCG"}

@@ -23,7 +23,7 @@ def similar(version: Version, item: object, options: ListOptions) -> tuple[str, 
     )
     assert similarities is not None
     similarities[dense] = np.nan
-    known = np.isfinite(similarities) & (co_raters >= version.model(name).least_co_raters)
+    known = np.isfinite(similarities) & (co_raters >= least_co_raters(version, name))
     items = np.flatnonzero(known if filters.allowed is None else known & filters.allowed)
     items = items[np.argsort(-similarities[items], kind="stable")]
     # With no user to predict for, the ratings are those that a visitor would give.
@@ -37,6 +37,11 @@ def similar(version: Version, item: object, options: ListOptions) -> tuple[str, 
         "co_raters": co_raters[items],
         **provenance(version, name, len(items)),
     }
+
+
+def least_co_raters(version: Version, model: str) -> int:
+    """It is lower in data so small that hardly any pair could have enough."""
+    return min(version.model(model).least_co_raters, int(version.counts.max()) // 3)
 
 
 def similarity_model(version: Version, model: str | None) -> str:
