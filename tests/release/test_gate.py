@@ -145,9 +145,10 @@ def test_under_a_split_by_time_only_ratings_later_than_both_fits_count(train, be
     new = train(BY_TIME[:19_000], models="bias", split={"by": after})
     pairs = tasteflow.compare(versions=[old, new["version"]])["pairs"]
     assert new["promoted"]
-    # The newer fit by time stops at row 15,200, and one by hash runs to the end.
-    assert 2_500 < pairs <= 2_800 if before == after else pairs < 5
-    assert ("no worse" in new["gate"]["reason"]) == (before == after)
+    # A fit by time stops at four fifths of its rows, 14,400 or 15,200, and one by hash runs to the end.
+    least, most = {("time", "time"): (2_500, 2_800), ("hash", "time"): (900, 1_005)}.get((before, after), (0, 5))
+    assert least <= pairs <= most
+    assert ("no worse" in new["gate"]["reason"]) == (after == "time")
 
 
 def test_a_decision_claims_no_comparison_that_was_not_made(night):

@@ -113,7 +113,7 @@ def _check(store: Store, history: History, new: Manifest, rules: GateConfig, map
     findings += changed_scoring(current.old, map_blocks)
     for pair, rival, margins in rivals:
         changes = model_changes(pair, map_blocks)
-        if findings := findings + list(losses(changes, rival, margins, pair.overlap.expired.mean())):
+        if findings := findings + list(losses(changes, pair, rival, margins)):
             return _Checks(findings, lists_changed=changed)
         if pair is current:
             compared = changes

@@ -21,6 +21,9 @@ from tasteflow.store.frames import read_frame
 _LEAST_ADDED_ROWS = 1_000
 _ROUNDING = 0.01
 _TITLES = {"rmse": "RMSE", "ndcg": "nDCG"}
+_BYSTANDER_SLACK = 3
+"""Times the margin, for a model that answers nothing by default and whose settings nobody changed. Its adapted
+settings move with the validation slice, and among so many models one would often slip by chance."""
 _WINDOW_COST = {"rmse": 0.1, "ndcg": 1.0}
 """Added to a margin, times the share of ratings that left a window, as the older fit saw more of its period."""
 
@@ -89,11 +92,14 @@ def changed_scoring(old: Version, map_blocks: MapBlocks) -> Iterator[Finding]:
 
 
 def losses(
-    changes: list[tuple[str, Difference]], rival: str, margins: dict[str, float], expired: float
+    changes: list[tuple[str, Difference]], pair: VersionPair, rival: str, margins: dict[str, float]
 ) -> Iterator[Finding]:
     """A loss must be significant and beyond its margin: either alone holds ordinary growth, or lets decay through."""
+    old, new, expired = pair.old.manifest, pair.new.manifest, pair.overlap.expired.mean()
     for name, change in changes:
-        if change.verdict == "worse" and change.loss > margins[change.metric] + expired * _WINDOW_COST[change.metric]:
+        edited = old.config["model"].get(name) != new.config["model"].get(name)
+        margin = margins[change.metric] * (1 if edited or name in new.champions.values() else _BYSTANDER_SLACK)
+        if change.verdict == "worse" and change.loss > margin + expired * _WINDOW_COST[change.metric]:
             yield Finding(
                 f"the {_TITLES[change.metric]} of {name} is {change.loss:.1%} worse than in {rival} "
                 f"({change.value:.4f} against {change.against:.4f})",
