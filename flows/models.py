@@ -4,11 +4,12 @@ from collections.abc import Mapping
 
 from tasteflow.config.schema import Config
 from tasteflow.errors import InputError
+from tasteflow.evaluation.adapting import VALIDATION_USERS
 from tasteflow.models.registry import Entry
 from tasteflow.store.artifacts import Artifact
 from tasteflow.tasks.evaluate import evaluate
 from tasteflow.tasks.fit import train
-from tasteflow.tasks.runtime.references import VALIDATION_USERS, Fitted, Prepared, Trained
+from tasteflow.tasks.runtime.references import Fitted, Prepared, Trained
 from tasteflow.tasks.runtime.stage import Run
 from tasteflow.text import progress
 

@@ -13,12 +13,12 @@ import numpy as np
 
 from tasteflow.data.training import TrainingSet
 from tasteflow.errors import InputError
-from tasteflow.evaluation.adapting import adapt
+from tasteflow.evaluation.adapting import VALIDATION_USERS, adapt
 from tasteflow.kernels.arrays import Arrays
 from tasteflow.models.base import Executor, Model
 from tasteflow.models.registry import Entry
 from tasteflow.store.artifacts import Facts, save_arrays
-from tasteflow.tasks.runtime.references import VALIDATION_USERS, Fitted, Side, open_all
+from tasteflow.tasks.runtime.references import Fitted, Side, open_all
 from tasteflow.tasks.runtime.stage import Run, Stage
 
 _ADAPTING_LENGTH = 10

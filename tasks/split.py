@@ -51,6 +51,7 @@ def split(
     if settings.by == "time" and (missing := np.isnan(times).sum()):
         raise InputError(f"A split by time needs a time on every rating, and {missing:,} have none.")
     histories = replace(Histories.stored(contents.arrays("all")), times=believable(times, newest))
+    doubted = int(np.isnan(histories.known_times).sum() - np.isnan(times).sum())
     if replayed:
         known = ~(histories.known_times > replayed[0])
         later["next"] = histories.where(~known & (histories.known_times <= replayed[1]))
@@ -91,6 +92,7 @@ def split(
     return {name: len(ratings.items) for name, ratings in sides.items()} | {
         "by": chosen.by,
         "why": chosen.why,
+        "doubted_times": doubted,
         "period_seconds": chosen.period,
         "holdout_seconds": span if span is not None and np.isfinite(span) else None,
     }

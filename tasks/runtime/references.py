@@ -18,9 +18,6 @@ from tasteflow.store.artifacts import Artifact
 from tasteflow.store.manifest import Manifest
 from tasteflow.store.versions import Store
 
-VALIDATION_USERS = 5_000
-"""Enough to choose by. More would only slow every run."""
-
 
 @dataclass(frozen=True)
 class Side:
@@ -50,8 +47,6 @@ class Side:
         seen = Histories.stored(arrays)
         fallback = by_popularity(arrays["trend"] if self.period else seen.item_counts(self.n_items))
         eval_set = EvaluationSet.of(seen, held, fallback, self.target, self.scales, n)
-        if self.chronological:  # an item that only the future has could not have been listed
-            eval_set = replace(eval_set, allowed=eval_set.counts > 0)
         return eval_set.sample(most_users, self.hashes.open().array("users")) if most_users else eval_set
 
     def training_set(self, seed: int) -> TrainingSet:

@@ -5,7 +5,7 @@ import pytest
 
 from tasteflow import InputError
 from tasteflow.data.histories import Histories
-from tasteflow.data.times import DAY, believable, choose_period, parse_duration, trend
+from tasteflow.data.times import DAY, ages, believable, choose_period, parse_duration, trend
 from tasteflow.evaluation.splitting import choose_split, cuts_in_time
 
 WEEK = 7 * DAY
@@ -85,3 +85,13 @@ def test_durations():
     for text in ("7", "0d", "-1d", "1m", "", "1e9d"):
         with pytest.raises(InputError, match="as in 12h, 7d or 2w"):
             parse_duration(text)
+
+
+def test_more_strays_are_doubted_in_more_data():
+    times = np.append(np.linspace(0, 70, 40_000), np.full(30, 400)) * DAY
+    assert np.isnan(believable(times, np.inf)).sum() == 30
+
+
+def test_a_date_in_1970_is_merely_old():
+    days = np.append(np.linspace(19_000, 19_070, 99), 0)
+    assert ages(histories(np.arange(100), np.arange(100), days), WEEK).max() < 25

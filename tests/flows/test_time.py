@@ -129,3 +129,15 @@ def test_the_gate_passes_as_the_split_changes_and_claims_only_what_it_checked(tr
         assert summary["promoted"], summary["gate"]["reason"]
         said.append((summary["data"]["split"]["by"], "Only the data checks" in summary["gate"]["reason"]))
     assert said[1:] == [("time", True), ("time", False), ("hash", True), ("time", True)]
+
+
+def test_a_row_with_a_wrong_date_does_not_stop_the_gate_comparing_models(train):
+    slip = pd.DataFrame([{"user": 1, "item": 0, "rating": 3, "time": pd.Timestamp("2099-01-01").timestamp()}])
+    _, second = (train(pd.concat([until(ago), slip]), models="bias", **WEEKLY) for ago in (1.2, 1.1))
+    assert "no worse on" in second["gate"]["reason"]
+    assert second["data"]["split"]["doubted_times"] == 1
+
+
+def test_a_forgotten_item_is_not_called_trending(last_week):
+    for user in (None, 3):
+        assert set(last_week[1].recommend(user, only=[0, 2, 4])["reason_kind"]) == {"best-left"}

@@ -2,6 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tasteflow.data.feedback import neutral_rating
 from tasteflow.data.weights import Target
 from tasteflow.models.hybrid.revision_1 import Product, ProductSettings
 from tasteflow.ranking.tiles import all_scores
@@ -27,7 +28,7 @@ def plain_weights(rated, signed, head, l2, tail, discount):
 def test_scores_and_explanations_equal_the_plain_regression(dense, head):
     data, rated = training_set(dense), ~np.isnan(dense[:, :, 0])
     model = fitted("ease", data, head=head, l2=2.0, tail=0.5, discount=0.2)
-    neutral = min(2.25, np.nanmean(dense[:, :, 0]) - 1.25) if rated.any() else 0
+    neutral = neutral_rating(data.target)
     signed = np.nan_to_num(((dense[:, :, 0] - neutral) / 1.25).clip(-0.5, 1))
     weights = plain_weights(rated * 1.0, signed, model.head, 2.0, 0.5, 0.2)
     scores = all_scores(model, data.histories, data.n_items)

@@ -104,3 +104,19 @@ def test_with_little_data_the_blend_stays_near_the_fixed_one():
 def test_a_wrong_setting_names_the_right_one(settings, message):
     with pytest.raises(InputError, match=message):
         load_config(None, {"model": {"hybrid": settings}})
+
+
+def test_the_signals_are_under_their_own_names():
+    model, users = fitted("hybrid", DATA), DATA.histories.block(slice(0, 1))
+    items = np.arange(40, dtype=np.uint32)[None]
+    values, ratings = model.signals.describe(users, items, overall(3))
+    named, count = dict(zip(NAMES, values[0], strict=True)), len(users.items)
+    kin = model.signals.ease.explain(
+        users.where(users.ratings[:, 0] > model.signals.ease.arrays["neutral"]), items[0], None
+    )
+    kin = np.arcsinh(10 * kin.sum(axis=1) / np.abs(kin.sum(axis=1)).max())
+    np.testing.assert_allclose(named["kin_if_heavy"], kin * count / (count + 10), atol=1e-4)
+    np.testing.assert_allclose(named["low_rating"] + named["high_rating"], ratings[0, :, 0] - 4, atol=1e-3)
+    assert np.corrcoef(named["popularity"], np.log(DATA.item_counts[:40]))[0, 1] > 0.999
+    for name in ("popularity", "crowd", "age"):
+        np.testing.assert_allclose(named[f"{name}_if_heavy"], named[name] * (np.log1p(count) - 2), rtol=1e-4)

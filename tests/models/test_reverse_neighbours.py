@@ -24,7 +24,7 @@ def test_pruning_never_changes_a_list(seed, family, damping, weights):
         by_evidence = top(model, data, n=3, target=target)
         by_rating = rank(model.rating_scorer(target), users, 3, by_popularity(data.item_counts))
     inputs = np.zeros((len(users), data.n_items))
-    inputs[users.rows, users.items] = users.ratings @ target.mix - min(3, data.target.mean() - 0.5)
+    inputs[users.rows, users.items] = users.ratings @ target.mix - np.clip(data.target.mean() - 0.5, 2.25, 3)
     evidence = inputs @ np.nan_to_num([model.similar(item) for item in range(data.n_items)]).T
     for lists, scores in ((by_evidence, evidence.clip(0)), (by_rating, predict_all(model, users) @ target.mix)):
         scores[users.rows, users.items] = -np.inf

@@ -15,7 +15,7 @@ from tasteflow.data.weights import describe_weights
 from tasteflow.errors import InputError
 from tasteflow.reports.summary import describe_published
 from tasteflow.reports.tables import backtest_tables, headline
-from tasteflow.reports.wording import backtest_verdict, describe_holdout, describe_live, holdout_caveat
+from tasteflow.reports.wording import backtest_verdict, describe_holdout, describe_live, split_caveats
 from tasteflow.store.files import replacing
 from tasteflow.store.versions import Store
 
@@ -134,7 +134,7 @@ def print_summary(summary: dict[str, Any]) -> None:
     print_table(headline(summary["metrics"], summary["champions"], summary["n"]), digits=4)
     say()
     live = summary["live"] and describe_live(summary["live"])
-    for paragraph in filter(None, [*summary["advice"], holdout_caveat(data["split"]), live]):
+    for paragraph in filter(None, [*summary["advice"], *split_caveats(data["split"]), live]):
         say_wrapped(paragraph)
     say(f"Report: {summary['report']}")
     say(summary["gate"]["reason"])

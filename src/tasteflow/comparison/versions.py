@@ -61,7 +61,7 @@ class VersionPair:
         unfair |= (np.bincount(users, overlap.expired) > _MOST_EXPIRED_BY_USER * np.bincount(users))[users]
         if any(version.manifest.holds_out_latest for version in versions):
             # Otherwise the fit that saw more of the period would always win.
-            unfair |= ~(self.old.times > max(map(_last_fitted_time, versions)))
+            unfair |= ~(self.old.believable_times > max(map(_last_fitted_time, versions)))
         return unfair
 
     def eval_sets(self) -> tuple[EvaluationSet, EvaluationSet]:
@@ -88,7 +88,7 @@ class VersionPair:
                 version.histories, asked, version.fallback, target, version.manifest.scales, old.config["n"]
             )
             excluded = Histories.from_keys(banned, None, len(version.users)).take(made.user_ids)
-            return replace(made, excluded=excluded, allowed=allowed)
+            return replace(made, excluded=excluded, allowed=allowed & made.allowed)
 
         return (
             eval_set(self.old, held, targets[0], in_old[in_old >= 0], overlap.items[:-1] != UNKNOWN),
@@ -117,7 +117,7 @@ class VersionPair:
 
 def _last_fitted_time(version: Version) -> float:
     places = np.searchsorted(version.rated.pairs.keys, version.histories.pairs.keys)
-    return float(np.nanmax(version.times[places], initial=-np.inf))
+    return float(np.nanmax(version.believable_times[places], initial=-np.inf))
 
 
 def _inverse(mapping: Ints, size: int) -> Ints:

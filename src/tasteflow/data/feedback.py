@@ -2,14 +2,17 @@
 
 import numpy as np
 
+from tasteflow.data.scale import LOWEST
 from tasteflow.kernels.arrays import Floats, Ints, Mask
 
-_NEUTRAL, _RAMP, _MOST_AGAINST = 2.25, 1.25, -0.5
+_NEUTRAL, _LEAST_NEUTRAL, _RAMP, _MOST_AGAINST = 2.25, 1.5, 1.25, -0.5
 
 
 def neutral_rating(ratings: Floats) -> float:
-    """It is lower where ratings are low on the whole, so that a typical one always counts fully in favour."""
-    return min(_NEUTRAL, float(ratings.mean(dtype=float)) - _RAMP) if len(ratings) else _NEUTRAL
+    """It is lower where ratings are low on the whole. The lowest rating stays below it, unless all are alike."""
+    if not len(ratings) or ratings.min() == ratings.max():
+        return LOWEST - _RAMP
+    return float(np.clip(ratings.mean(dtype=float) - _RAMP, _LEAST_NEUTRAL, _NEUTRAL))
 
 
 def approval(ratings: Floats, neutral: float) -> Floats:

@@ -18,7 +18,8 @@ HALF_LIFE = 3 / 7
 _WEEK = 7 * DAY
 _WANTED_USERS = 500
 """A period is doubled until this many users return in it."""
-_MOST_STRAYS = 10
+_STRAYS, _STRAY_SHARE = 10, 0.001
+"""How many of the last times may be slips: whichever of these is more."""
 _NOT_LIKED = 0.05
 """What a rating that is not liked adds to the trend. It orders the items that nobody likes."""
 
@@ -36,7 +37,7 @@ def believable(times: Floats, newest: float | None) -> Floats:
     known = np.sort(times[times <= (-np.inf if newest is None else newest)])
     if not len(known):
         return np.full_like(times, np.nan)
-    strays = min(_MOST_STRAYS, len(known) // 20)
+    strays = min(max(_STRAYS, int(_STRAY_SHARE * len(known))), len(known) // 20)
     end, earlier = known[-1 - strays], known[-1 - 10 * strays]
     return np.where(times <= min(known[-1], end + max(_WEEK, end - earlier)), times, np.nan)
 
@@ -68,9 +69,10 @@ def choose_period(histories: Histories, most_share: float) -> float:
 
 
 def ages(histories: Histories, period: float) -> Floats:
-    """Of each rating, in periods before the latest one. A rating with no time is as old as the oldest."""
+    """Of each rating, in periods before the latest. One with no time, or dated 1970, is merely very old."""
     known = (latest(histories.known_times) - histories.known_times) / period
-    return np.nan_to_num(known, nan=np.fmax.reduce(known, initial=0))
+    timed = known[~np.isnan(known)]
+    return np.fmin(known, min(timed.max(), 2 * np.quantile(timed, 0.9) + 1) if len(timed) else 0)
 
 
 def trend(histories: Histories, n_items: int, period: float, half_life: float = HALF_LIFE) -> Floats:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from tasteflow.data.histories import Histories
 from tasteflow.data.times import latest
 from tasteflow.data.training import TrainingSet
 from tasteflow.evaluation.evaluator import EvaluationSet, Evaluator
@@ -15,6 +14,9 @@ from tasteflow.evaluation.significance import difference
 from tasteflow.kernels.arrays import Arrays
 from tasteflow.models.base import MapBlocks, Model, Outcome
 from tasteflow.models.registry import Entry, rounded
+
+VALIDATION_USERS = 5_000
+"""Enough to choose by. More would only slow every run."""
 
 _MOST_STEPS = 3
 _EARLIER_PERIODS = 3
@@ -63,16 +65,20 @@ def adapt(
             if best is not start:
                 break
 
-    def outcome(model: Model[Any], users: Histories, later: HeldOut) -> Outcome:
-        liked = later.ratings.where(later.relevant)
+    def outcome(model: Model[Any], later: EvaluationSet) -> Outcome:
+        liked = later.held.ratings.where(later.held.relevant)
         rows = np.flatnonzero(liked.lengths)
-        return Outcome(model, users.take(rows), liked.take(rows).pairs, eval_set.target, map_blocks)
+        return Outcome(model, later.users.take(rows), liked.take(rows).pairs, later.target, map_blocks)
 
     def past() -> Iterator[Outcome]:
-        yield outcome(best.entry.open(best.arrays, data.n_items, parts), eval_set.users, eval_set.held)
-        for before, later in _earlier_periods(data):
-            model = best.entry.open(fit(best.entry, before), data.n_items, refit_parts(before))
-            yield outcome(model, before.histories, later)
+        yield outcome(best.entry.open(best.arrays, data.n_items, parts), eval_set)
+        returning = np.count_nonzero(eval_set.users.lengths)
+        for before, held in _earlier_periods(data) if len(eval_set.users) < VALIDATION_USERS else ():
+            later = EvaluationSet.of(before.histories, held, eval_set.fallback, eval_set.target, eval_set.scales, 0)
+            later = later.sample(VALIDATION_USERS, data.user_hashes)
+            yield outcome(best.entry.open(fit(best.entry, before), data.n_items, refit_parts(before)), later)
+            if (returning := returning + np.count_nonzero(later.users.lengths)) >= VALIDATION_USERS:
+                return
 
     chosen = best.entry.settings.calibrated(
         lambda tried: entry.kind.model(best.arrays, tried, data.n_items, parts), data, past()

@@ -26,7 +26,7 @@ class EvaluationSet:
     users: Histories
     held: HeldOut
     excluded: Histories
-    allowed: Mask | None
+    allowed: Mask
     counts: Ints
     target: Target
     scales: Sequence[Scale]
@@ -39,7 +39,8 @@ class EvaluationSet:
     ) -> "EvaluationSet":
         ids = np.flatnonzero(held.ratings.lengths)
         users, counts = seen.take(ids), seen.item_counts(len(fallback))
-        return cls(ids, users, held.take(ids), users, None, counts, target, scales, n, fallback)
+        # An item that only the held-out ratings have could not have been listed.
+        return cls(ids, users, held.take(ids), users, counts > 0, counts, target, scales, n, fallback)
 
     def sample(self, most: int, hashes: Ints) -> "EvaluationSet":
         rows = sample_by_hash(hashes[self.user_ids], most)

@@ -17,7 +17,9 @@ from tasteflow.ranking.tiles import Scorer, all_scores
 LEAST_CO_RATERS = 3
 """A similarity that rests on fewer is mostly chance."""
 
-ReasonKind = Literal["your-ratings", "trending", "most-rated", "often-tried", "highly-rated", "popular-and-liked"]
+ReasonKind = Literal[
+    "your-ratings", "trending", "most-rated", "often-tried", "highly-rated", "popular-and-liked", "best-left"
+]
 MapBlocks = Callable[[Callable[[slice], Arrays], Sequence[slice]], Iterable[Arrays]]
 
 

@@ -1,6 +1,5 @@
 """A version's report, and a backtest's: each is one HTML page that needs no other file."""
 
-from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from tasteflow.comparison.models import compare_models
 from tasteflow.config.options import RecommendOptions
 from tasteflow.reports.charts import backtest_chart, colour_of, draw_charts
 from tasteflow.reports.tables import Titled, backtest_tables, comparison_tables
-from tasteflow.reports.wording import METRICS, advice, backtest_verdict, describe_holdout, holdout_caveat
+from tasteflow.reports.wording import METRICS, advice, backtest_verdict, describe_holdout, split_caveats
 from tasteflow.serving.version import Version
 from tasteflow.text import format_cell
 
@@ -42,7 +41,7 @@ def write_report(version: Version, folder: Path) -> dict[str, Any]:
         f"The models learnt from {data['ratings']:,} ratings by {data['users']:,} users of {data['items']:,} items, on "
         f"{manifest.created[:10]}. They were measured on {describe_holdout(split, bool(data['test']))}, which they "
         "were not shown for this. The defaults were chosen on other ratings.",
-        holdout_caveat(split),
+        *split_caveats(split),
     ]
     advised = advice(comparison)
     _write_page(folder, f"tasteflow version {manifest.version}", advised, basis, list(drawn.values()), tables)
@@ -58,12 +57,12 @@ def write_backtest(result: dict[str, Any], folder: Path) -> str:
 
 
 def _write_page(
-    folder: Path, title: str, advice: list[str], basis: Sequence[str | None], charts: list[str], tables: list[Titled]
+    folder: Path, title: str, advice: list[str], basis: list[str], charts: list[str], tables: list[Titled]
 ) -> None:
     environment = Environment(autoescape=True, undefined=StrictUndefined)
     template = environment.from_string(files(__package__).joinpath("page.jinja").read_text(encoding="utf-8"))
     page = template.render(
-        title=title, advice=advice, basis=filter(None, basis), charts=charts, tables=tables,
+        title=title, advice=advice, basis=basis, charts=charts, tables=tables,
         metrics=METRICS, cell=format_cell, colour_of=colour_of,
     )  # fmt: skip
     (folder / "report.html").write_text(page, encoding="utf-8")

@@ -4,7 +4,7 @@ from typing import Any
 
 from tasteflow.config.schema import Config
 from tasteflow.errors import quoted
-from tasteflow.reports.wording import date_of, describe_live, holdout_caveat
+from tasteflow.reports.wording import date_of, describe_live, split_caveats
 from tasteflow.store.versions import Store
 
 FORMULA_IDS = "start with =, +, - or @, which a spreadsheet would run"
@@ -24,7 +24,7 @@ def summary_lines(config: Config, summary: dict[str, Any]) -> list[str]:
         f"Data: {counts.format(**data)}. {newest}",
         f"Champions: {champions['ranker']} for lists{rater}.",
         *summary["advice"],
-        holdout_caveat(data["split"]),
+        *split_caveats(data["split"]),
         summary["live"] and describe_live(summary["live"]),
         decision["reason"],
         *(f"Also, {finding}." for finding in decision["findings"] if finding not in decision["reason"]),

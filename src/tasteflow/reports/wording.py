@@ -46,13 +46,17 @@ def describe_holdout(split: Mapping[str, Any], test: bool) -> str:
     return f"the {split['holdout']:,} ratings of the last {span}"
 
 
-def holdout_caveat(split: Mapping[str, Any]) -> str | None:
-    if not split.get("why"):
-        return None
-    return (
-        f"Ratings were held out by hash and not by time, because {split['why']}. "
-        "Figures from such a holdout are higher than the future will bring."
-    )
+def split_caveats(split: Mapping[str, Any]) -> list[str]:
+    caveats = []
+    if split.get("why"):
+        caveats.append(
+            f"Ratings were held out by hash and not by time, because {split['why']}. "
+            "Figures from such a holdout are higher than the future will bring."
+        )
+    if split.get("period_seconds") and (doubted := split["doubted_times"]):
+        count = f"{doubted:,} ratings are" if doubted > 1 else "1 rating is"
+        caveats.append(f"{count} dated in the future or long after the rest, and treated as old.")
+    return caveats
 
 
 def lead(value: float, against: float, baseline: str, verdict: str) -> str:

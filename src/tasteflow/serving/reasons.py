@@ -20,7 +20,10 @@ _WORDS: dict[ReasonKind, str] = {
     "often-tried": "often tried by others",
     "highly-rated": "rated highly by others",
     "popular-and-liked": "popular and well liked",
+    "best-left": "the best of what is left",
 }
+_LEAST_STANDING = 0.01
+"""Of the leading item's. A narrow filter can list an item with less, and it must not be called trending or popular."""
 
 
 class Reason(NamedTuple):
@@ -32,10 +35,11 @@ class Reason(NamedTuple):
 
     @property
     def sentence(self) -> str:
+        words = _WORDS.get(self.kind, self.kind)  # another package's model may have a kind of its own
         if self.fallback:
-            return f"fallback: {_WORDS[self.kind]}, {self.fallback}"
+            return f"fallback: {words}, {self.fallback}"
         cited = ", ".join(f"{each['name'] or each['item']} ({each['rating']:g})" for each in self.items)
-        return f"{_WORDS[self.kind]} {cited}".rstrip()
+        return f"{words} {cited}".rstrip()
 
 
 def reason_columns(version: Version, choice: Choice, users: Histories, lists: Lists) -> Arrays:
@@ -53,7 +57,8 @@ def reason_columns(version: Version, choice: Choice, users: Histories, lists: Li
 
 
 def _reasons(version: Version, choice: Choice, user: Histories, lists: Lists, row: int, filled: int) -> list[Reason]:
-    model, items, reasons = version.model(choice.model), lists.items[row, ~np.isnan(lists.scores[row])], []
+    model, items = version.model(choice.model), lists.items[row, ~np.isnan(lists.scores[row])]
+    reasons: list[Reason] = []
     if len(items):
         shares = model.explain(user, items, choice.target) * _citable(user, choice.target)
         strongest = (-shares).argsort(kind="stable")[:, :_CITED]
@@ -64,11 +69,17 @@ def _reasons(version: Version, choice: Choice, user: Histories, lists: Lists, ro
                 {"item": ids[item], "name": names[item], "rating": rating}
                 for item, rating in zip(cites[:count], ratings, strict=False)
             ]
-            reasons.append(Reason("your-ratings" if cited else model.general_reason, cited))
+            kind = "your-ratings" if cited else _general(version, model.general_reason, items[len(reasons)])
+            reasons.append(Reason(kind, cited))
     why = "no evidence from your ratings" if len(user.items) else "no ratings yet"
-    return reasons + [
-        Reason(model.fallback_reason or version.fallback_reason, [], why) for _ in range(len(items), filled)
-    ]
+    kind = model.fallback_reason or version.fallback_reason
+    return reasons + [Reason(_general(version, kind, item), [], why) for item in lists.items[row, len(items) : filled]]
+
+
+def _general(version: Version, kind: ReasonKind, item: int) -> ReasonKind:
+    if kind not in ("trending", "popular-and-liked"):
+        return kind
+    return kind if version.standing[item] >= _LEAST_STANDING * version.standing[version.fallback[0]] else "best-left"
 
 
 def _citable(user: Histories, target: Target) -> Mask:

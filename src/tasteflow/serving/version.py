@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tasteflow.data.histories import Histories
+from tasteflow.data.times import believable
 from tasteflow.data.training import sample_by_hash
 from tasteflow.data.weights import Blend, Target, Weights
 from tasteflow.errors import InputError, quoted, unknown
@@ -37,7 +38,7 @@ class Version:
 
     def __init__(self, store: Store, manifest: Manifest, served: bool = True) -> None:
         """Not `served`, it has the fits that left out the holdout: the only ones that can be measured fairly."""
-        self.store, self.manifest = store, manifest
+        self.store, self.manifest, self._is_served = store, manifest, served
         side, suffix = ("served", ":served") if served else ("train", "")
         self._rows = store.artifact(manifest, "reindex").open()
         self._served = store.artifact(manifest, "split").part(side).open()
@@ -85,6 +86,11 @@ class Version:
         return self._rows.array("times")
 
     @cached_property
+    def believable_times(self) -> Floats:
+        """As the split saw them."""
+        return believable(self.times, self.manifest.data["newest"])
+
+    @cached_property
     def excluded(self) -> Histories:
         """What stays out of each user's lists: the items that they rated, or saw and did not rate."""
         seen = Histories.stored(self._catalogue.arrays("seen"))
@@ -97,9 +103,14 @@ class Version:
         return self._rows.array("counts")
 
     @cached_property
+    def standing(self) -> Floats | Ints:
+        """Each item's share of the trend, or with no times its number of ratings."""
+        counts = self.counts if self._is_served else self.histories.item_counts(len(self.counts))
+        return self._served.arrays().get("trend", counts)
+
+    @cached_property
     def fallback(self) -> Ints:
-        """The items that are trending, or with no times the most rated."""
-        return by_popularity(self._served.arrays().get("trend", self.counts))
+        return by_popularity(self.standing)
 
     @property
     def fallback_reason(self) -> ReasonKind:

@@ -47,19 +47,15 @@ _HIGHEST = {"kin_of_dislikes": -0.5}
 _PENALTY = 5.0
 _LEARNT_FROM = 64
 """Of each user's candidates. Those further down seldom reach a list, and would pull the blend their way."""
-_ENOUGH_USERS = 4_000
 _USERS_PER_BLOCK = 512
 _MOST_STEPS = 15
 
 
 def learn_blends(past: Iterable[Outcome]) -> tuple[dict[str, float], dict[str, float]]:
-    """For returning users, and for visitors. It goes back through `past` until it has seen enough users."""
+    """For returning users, and for visitors."""
     blocks: list[Arrays] = []
-    users = 0
     for outcome in past:
         blocks += outcome.map_blocks(partial(_examples, outcome), even_blocks(len(outcome.users), _USERS_PER_BLOCK))
-        if (users := users + len(outcome.users)) >= _ENOUGH_USERS:
-            break
     if not blocks:
         return FIXED, FIXED_FOR_VISITORS
     found = joined(blocks)

@@ -4,7 +4,7 @@ import numpy as np
 
 from tasteflow.data.feedback import approval, informative, neutral_rating
 from tasteflow.data.scale import LIKED
-from tasteflow.data.times import HALF_LIFE, ages, trend
+from tasteflow.data.times import HALF_LIFE, ages, latest, trend
 from tasteflow.data.training import TrainingSet
 from tasteflow.kernels.arrays import Arrays, Floats, Ints, starts_of
 from tasteflow.kernels.graph import Graph
@@ -46,7 +46,7 @@ def fit(data: TrainingSet, settings: HybridSettings, executor: Executor) -> Arra
     }
     standing, first_times, lateness = _STANDING * _of_leader(counts), nothing, 0.0
     follows = Graph(np.zeros(data.n_items + 1, np.int64), np.empty(0, np.uint32), np.empty(0, np.float32))
-    if period and len(ratings):
+    if period and not np.isnan(users.known_times).all():
         age = ages(users, period)
         recent = heard * np.exp2(-age / HALF_LIFE)
         # Someone who rates a hundred items in one sitting says less about today than a hundred people do.
@@ -55,9 +55,10 @@ def fit(data: TrainingSet, settings: HybridSettings, executor: Executor) -> Arra
         signals["slow_trend"] = log_shares(heard * np.exp2(-age / _SLOW_HALF_LIFE)) - popularity
         signals["age"] = np.log1p(item_means(age, damping=0.1))
         standing = _TIMED_STANDING * _of_leader(trend(users, data.n_items, period))
-        first_times = np.full(data.n_items, np.finfo(float).max)
-        np.fmin.at(first_times, users.items, users.known_times)
-        waited = np.log1p(np.fmax(users.known_times - first_times[users.items], 0) / period)
+        times = latest(users.known_times) - age * period
+        first_times = np.full(data.n_items, times.max())
+        np.minimum.at(first_times, users.items, times)
+        waited = np.log1p((times - first_times[users.items]) / period)
         lateness, follows = waited.mean(), _follows(data, age)
     return follows.arrays("follows") | {
         "item_signals": np.column_stack(list(signals.values())).astype(np.float32),

@@ -24,6 +24,8 @@ NAMES = (
     "popularity_if_heavy", "crowd_if_heavy", "age_if_heavy", "age_if_late", *OF_ITEMS,
 )  # fmt: skip
 
+_POPULARITY, _CROWD, _AGE = map(OF_ITEMS.index, ("popularity", "crowd", "age"))
+
 _STEPPING_STONES = 30
 """How many of the best candidates lead on to `kin_of_kin`."""
 _HALF_HEAVY = 10
@@ -146,7 +148,8 @@ def _assemble(
         activity = np.float32(np.log1p(lengths[user]) - 2)
         for at in range(width):
             kin, rating, item = evidence[_LIKED, user, at], ratings[user, at] - np.float32(LIKED), items[user, at]
-            popularity, crowd, age = item_signals[item, 0], item_signals[item, 2], item_signals[item, 5]
+            popularity, crowd = item_signals[item, _POPULARITY], item_signals[item, _CROWD]
+            age = item_signals[item, _AGE]
             row = (
                 kin * (one - heavy),
                 kin * heavy,
