@@ -81,7 +81,7 @@ def _replay(run: Run, config: Config, prepared: Prepared, entries: dict[str, Ent
         evaluations[name] = evaluate(run.about(name), served[name], known, later, prepared.columns, config.n)
 
     if not known.period:
-        raise InputError("The times look like those of one bulk import, so there are no past retrains to replay.")
+        raise InputError("The ratings before a period fall within hours, as after a bulk import. Use a lower --last.")
     for names in parts_first(entries):
         run.each(replay_one, names)
     return {name: evaluations[name] for name in entries}

@@ -51,7 +51,7 @@ def split(
     if settings.by == "time" and (missing := np.isnan(times).sum()):
         raise InputError(f"A split by time needs a time on every rating, and {missing:,} have none.")
     histories = replace(Histories.stored(contents.arrays("all")), times=believable(times, newest))
-    doubted = int(np.isnan(histories.known_times).sum() - np.isnan(times).sum())
+    doubted = int(np.isnan(histories.known_times).sum())
     if replayed:
         known = ~(histories.known_times > replayed[0])
         later["next"] = histories.where(~known & (histories.known_times <= replayed[1]))

@@ -81,12 +81,12 @@ def test_a_planted_blend_is_learnt_within_its_bounds():
     truth = dict.fromkeys(NAMES, 0.0) | {
         "trend": -1.0,
         "kin_if_heavy": 1.0,
-        "kin_if_light": 0.3,
+        "kin_if_light": 0.9,
         "kin_of_dislikes": -0.5,
     }
     assert _softmax_regression(*choices(truth, 5_000), FIXED) == pytest.approx(truth, abs=0.08)
     learnt = _softmax_regression(*choices(truth | {"kin_of_dislikes": 1.0, "kin_if_light": -1.0}, 5_000), FIXED)
-    assert (learnt["kin_of_dislikes"], learnt["kin_if_light"]) == (-0.5, 0.3)
+    assert (learnt["kin_of_dislikes"], learnt["kin_if_light"]) == (-0.5, 0.9)
 
 
 def test_with_little_data_the_blend_stays_near_the_fixed_one():
@@ -120,3 +120,11 @@ def test_the_signals_are_under_their_own_names():
     assert np.corrcoef(named["popularity"], np.log(DATA.item_counts[:40]))[0, 1] > 0.999
     for name in ("popularity", "crowd", "age"):
         np.testing.assert_allclose(named[f"{name}_if_heavy"], named[name] * (np.log1p(count) - 2), rtol=1e-4)
+
+
+@pytest.mark.parametrize("family", ["ease", "item-cosine", "item-adjusted"])
+def test_the_kin_of_a_dislike_come_last_in_the_fallback(family):
+    model, item = fitted(family, DATA), DATA.item_counts.argmax()
+    hated, loved = (top(model, DATA, n=DATA.n_items, users=newcomer(item, rating)) for rating in (1, 5))
+    assert hated.filled.sum() == DATA.n_items - 1
+    assert set(loved.items[0, :30]) <= set(hated.items[0, -101:])

@@ -64,6 +64,7 @@ def test_the_advice_does_not_back_a_champion_that_the_holdout_contradicts():
     comparison = {
         "champions": {"ranker": "a", "rater": "b"},
         "baseline": "c",
+        "split": {},
         "models": {"a": {"ndcg": 0.12}, "b": {"rmse": 0.7}},
         "differences": [
             {"model": "c", "metric": "ndcg", "value": 0.1, "verdict": "worse"},

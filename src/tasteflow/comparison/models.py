@@ -58,6 +58,7 @@ def compare_models(store: Store, manifest: Manifest, against: str | None = None)
         "test": bool(manifest.data["test"]),
         "champions": manifest.champions,
         "baseline": manifest.baseline,
+        "has_trend": bool(manifest.baseline and manifest.models[manifest.baseline].kind.needs_times),
         "light_up_to": median,
         "models": models,
         "differences": differences,

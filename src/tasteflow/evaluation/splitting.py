@@ -42,7 +42,11 @@ def choose_split(
     if by == "time":
         return Split("time", max(period, 1))
     if period < _SHORTEST_PERIOD and not wanted:
-        return Split("hash", None, "the times look like those of one bulk import" if by == "auto" else None)
+        return Split(
+            "hash",
+            None,
+            "the latest ratings all fall within 12 hours, as after a bulk import" if by == "auto" else None,
+        )
     if by == "hash":
         return Split("hash", period)
     if test_times is not None and not 2 * np.count_nonzero(test_times > latest(times)) > len(test_times):

@@ -23,7 +23,11 @@ class Tile(NamedTuple):
 
 
 class Scorer(Protocol):
-    """A model mixed for one weighting. It may have a `fallback` of its own, which `rank` then takes."""
+    """A model mixed for one weighting.
+
+    It may have a `fallback` of its own, which `rank` then takes. If it is `signed`, and so gives no score where the
+    evidence is against an item, `rank` keeps the kin of a user's dislikes for the very end of the fallback.
+    """
 
     def tiles(self, users: Histories, floors: Floats) -> Iterator[Tile]:
         """Score every user and item at most once, not counting NaN.

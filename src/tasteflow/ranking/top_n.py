@@ -3,16 +3,18 @@
 Queries, evaluation and export all call `rank`; one user is a batch of one.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tasteflow.data.histories import Histories, Pairs, pair_keys
+from tasteflow.data.scale import HIGHEST, LOWEST
 from tasteflow.kernels.arrays import Floats, Ints, Mask, frozen
 from tasteflow.kernels.jit import kernel
 from tasteflow.ranking.tiles import Scorer
 
 NO_ITEM = -1
+_AVOIDED = 100
 
 
 @dataclass(frozen=True)
@@ -51,10 +53,27 @@ def rank(
     floors = np.where(users.lengths > 0, np.float32(-np.inf), np.float32(np.inf))
     for rows, tile_items, tile in scorer.tiles(users, floors):
         _offer(rows, frozen(tile_items), tile, excluded.starts, excluded.items, allowed, items, scores, floors)
-    if (items[:, 0] == NO_ITEM).any():  # only then, as a scorer makes its own on first use
-        fallback = getattr(scorer, "fallback", fallback)
-    _finish(frozen(fallback), excluded.starts, excluded.items, allowed, items, scores)
+    _sort(items, scores)
+    if len(short := (items[:, -1] == NO_ITEM).nonzero()[0]):
+        fallback = frozen(getattr(scorer, "fallback", fallback))  # only now, as a scorer makes its own on first use
+        if (
+            getattr(scorer, "signed", False)
+            and (avoided := _kin_of_dislikes(scorer, users, short, fallback)) is not None
+        ):
+            both = Histories.from_keys(np.union1d(excluded.keys, avoided), None, len(users))
+            _fill(fallback, both.starts, both.items, allowed, items)
+        _fill(fallback, excluded.starts, excluded.items, allowed, items)
     return Lists(items, scores)
+
+
+def _kin_of_dislikes(scorer: Scorer, users: Histories, rows: Ints, fallback: Ints) -> Ints | None:
+    """As `pair_keys`: what these users would be offered if they had loved what they disliked. It goes last."""
+    theirs = users.take(rows)
+    disliked = theirs.where(theirs.ratings[:, 0] < (LOWEST + HIGHEST) / 2)
+    if not len(disliked.items):
+        return None
+    lists = rank(scorer, replace(disliked, ratings=np.full_like(disliked.ratings, HIGHEST)), _AVOIDED, fallback)
+    return pair_keys(rows[:, None], lists.items)[~np.isnan(lists.scores)]
 
 
 def by_popularity(counts: Ints | Floats) -> Ints:
@@ -106,35 +125,41 @@ def _offer(
 
 
 @kernel
-def _finish(fallback: Ints, excluded_starts: Ints, excluded: Ints, allowed: Mask, items: Ints, scores: Floats) -> None:
-    """Sort each heap, best first, and fill what is left of it from the fallback."""
-    n = items.shape[1]
-    listed = np.zeros(len(allowed), np.bool_)
+def _sort(items: Ints, scores: Floats) -> None:
+    """Each heap, best first, with a score of NaN in the places that are left empty."""
     for row in range(len(items)):
         row_items, row_scores = items[row], scores[row]
-        for size in range(n - 1, 0, -1):
+        for size in range(len(row_items) - 1, 0, -1):
             item, score = row_items[size], row_scores[size]
             row_items[size], row_scores[size] = row_items[0], row_scores[0]
             _replace_root(row_items, row_scores, size, item, score)
+        for place in range(len(row_items)):
+            if row_items[place] == NO_ITEM:
+                row_scores[place] = np.nan
+
+
+@kernel
+def _fill(fallback: Ints, excluded_starts: Ints, excluded: Ints, allowed: Mask, items: Ints) -> None:
+    """The empty places of each list, from the fallback."""
+    n = items.shape[1]
+    listed = np.zeros(len(allowed), np.bool_)
+    for row in range(len(items)):
+        row_items, taken = items[row], 0
         if row_items[n - 1] != NO_ITEM:
             continue
-        scored = 0
-        while row_items[scored] != NO_ITEM:
-            listed[row_items[scored]] = True
-            scored += 1
+        while row_items[taken] != NO_ITEM:
+            listed[row_items[taken]] = True
+            taken += 1
         banned = excluded[excluded_starts[row] : excluded_starts[row + 1]]
-        place = scored
+        place = taken
         for spare in fallback:
             if allowed[spare] and not listed[spare] and not _contains(banned, np.int32(spare)):
                 row_items[place] = spare
                 place += 1
                 if place == n:
                     break
-        for place in range(n):
-            if place < scored:
-                listed[row_items[place]] = False
-            else:
-                row_scores[place] = np.nan
+        for place in range(taken):
+            listed[row_items[place]] = False
 
 
 @kernel

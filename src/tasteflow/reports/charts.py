@@ -12,10 +12,13 @@ from tasteflow.ranking.shifts import shifts_by_aspect
 from tasteflow.serving.version import Version
 
 _USERS_FOR_SHIFTS = 60
-_MOST_LIVE, _MOST_LABELLED = 30, 8
+_MOST_LIVE, _MOST_LABELLED = 30, 6
 # Each shows on a light page and on a dark one.
 _COLOURS = ("#2f86d0", "#e0661a", "#12a07a", "#cc79a7", "#d9a400", "#56b4e9", "#9467bd", "#d6455d", "#8a8a8a")
 _OTHER_COLOURS = ("#7f9c2f", "#a9744f", "#3fa7a7", "#b05fd0", "#6f7fd8")
+_LABEL_PLACES = """inline:
+.bars .text-overlay .series .value { text-anchor: start; transform: translateX(3px) }
+.lines .text-overlay .serie-0 .value { transform: translateY(-20px) }"""
 _INK, _PAPER, _RULE = "var(--ink, #222)", "var(--paper, #fff)", "var(--rule, #ddd)"
 
 
@@ -39,7 +42,15 @@ def _chart(kind: Any, title: str, series: Mapping[str, Any], colours: Sequence[s
         opacity=1,
         stroke_width=2,
     )
-    usual = {"width": 420, "height": 340, "margin": 12, "legend_at_bottom": True, "legend_at_bottom_columns": 3}
+    usual: dict[str, Any] = {
+        "width": 420,
+        "height": 340,
+        "margin": 12,
+        "margin_bottom": 28,
+        "legend_at_bottom": True,
+        "legend_at_bottom_columns": 3,
+    }
+    usual["css"] = [*pygal.Config().css, _LABEL_PLACES]
     chart = kind(
         title=title, style=style, js=[], truncate_legend=-1, truncate_label=-1, max_scale=6, **usual | settings
     )
@@ -62,24 +73,26 @@ def _bars(title: str, values: Mapping[str, float], pattern: str = "{:.3f}") -> s
         print_values=True,
         print_values_position="top",
         show_legend=False,
+        classes=["pygal-chart", "bars"],
     )
 
 
 def _lines(title: str, labels: Sequence[str], series: Mapping[str, Sequence[Any]], **settings: Any) -> str:
-    """The first series has its points labelled, as many as there is room for. The table beside it has the rest."""
+    """The first series has its values above its points and the second below, as many as there is room for."""
     every = 1 + (len(labels) - 1) // _MOST_LABELLED
 
     def point(value: float | None, labelled: bool) -> dict[str, Any]:
         return {"value": value, "formatter": ("{:.3f}" if labelled else "").format}
 
     points = {
-        name: [point(value, rank == 0 and at % every == 0) for at, value in enumerate(values)]
+        name: [point(value, rank < 2 and at % every == 0) for at, value in enumerate(values)]
         for rank, (name, values) in enumerate(series.items())
     }
+    top = max(value or 0 for values in series.values() for value in values)
     shown = [label if at % every == 0 else "" for at, label in enumerate(labels)]
     return _chart(
         pygal.Line, title, points, x_labels=shown, x_label_rotation=30, print_values=True, include_x_axis=True,
-        margin_right=44, height=400, **settings,
+        margin_right=44, height=400, classes=["pygal-chart", "lines"], range=(0, 1.15 * top or 1), **settings,
     )  # fmt: skip
 
 
@@ -131,6 +144,7 @@ def live_chart(record: Sequence[Mapping[str, Any]]) -> str:
 def backtest_chart(result: Mapping[str, Any]) -> str:
     periods, pooled = result["periods"], result["metrics"]
     best_first = sorted(pooled, key=lambda name: -(pooled[name]["ndcg"] or 0))
+    best_first = list(dict.fromkeys([best_first[0], result["baseline"], *best_first]))
     series = {name: [period["metrics"][name]["ndcg"] for period in periods] for name in best_first}
     title = f"nDCG@{result['n']} for returning users, by the start of the period"
     return _lines(title, [period["start"][:10] for period in periods], series, margin_left=30)

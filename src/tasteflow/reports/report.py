@@ -16,6 +16,8 @@ from tasteflow.reports.wording import METRICS, advice, backtest_verdict, describ
 from tasteflow.serving.version import Version
 from tasteflow.text import format_cell
 
+_MAIN_COLUMNS = ("model", "nDCG@", "metric", "verdict", "against")
+
 
 def write_report(version: Version, folder: Path) -> dict[str, Any]:
     """Returns what the Prefect UI shows of it: the advice, the first tables, and the charts by name."""
@@ -24,17 +26,29 @@ def write_report(version: Version, folder: Path) -> dict[str, Any]:
     drawn = draw_charts(version, comparison)
     # Someone with more ratings than most, so that the models have something to go on.
     user = np.argsort(version.histories.lengths, kind="stable")[len(version.users) * 3 // 4]
+    chosen = {name: each["settings"] for name, each in comparison["models"].items()}
     settings = [
-        {
-            "model": name,
-            "settings": ", ".join(f"{key} = {value}" for key, value in each["settings"].items() if value is not None),
-        }
-        for name, each in comparison["models"].items()
+        {"model": name, "settings": ", ".join(f"{key} = {value}" for key, value in plain.items())}
+        for name, each in chosen.items()
+        if (plain := {key: value for key, value in each.items() if not isinstance(value, dict | None)})
+    ]
+    learnt = [
+        Titled(
+            f"The blend of {name}",
+            [
+                {"signal": row, **{key: table.get(row) for key, table in found.items()}}
+                for row in next(iter(found.values()))
+            ],
+            2,
+        )
+        for name, each in chosen.items()
+        if (found := {key.replace("_", " "): value for key, value in each.items() if isinstance(value, dict) and value})
     ]
     tables = [
         *comparison_tables(comparison).values(),
         *comparison_tables(compare_lists(version, version.users.texts[user], RecommendOptions())).values(),
         Titled("Settings, with those chosen on the validation slice", settings),
+        *learnt,
     ]
     data, split = manifest.data, manifest.data["split"]
     basis = [
@@ -61,8 +75,19 @@ def _write_page(
 ) -> None:
     environment = Environment(autoescape=True, undefined=StrictUndefined)
     template = environment.from_string(files(__package__).joinpath("page.jinja").read_text(encoding="utf-8"))
+    headings = " ".join(name for table in tables for row in table.rows[:1] for name in row)
+    metrics = {name: meaning for name, meaning in METRICS.items() if name in headings}
     page = template.render(
-        title=title, advice=advice, basis=basis, charts=charts, tables=tables,
-        metrics=METRICS, cell=format_cell, colour_of=colour_of,
+        title=title, advice=advice, basis=basis, charts=charts, tables=list(map(_main_columns_first, tables)),
+        metrics=metrics, cell=format_cell, colour_of=colour_of,
     )  # fmt: skip
     (folder / "report.html").write_text(page, encoding="utf-8")
+
+
+def _main_columns_first(table: Titled) -> Titled:
+    """A phone shows about three columns before the reader must scroll."""
+
+    def place(column: tuple[str, Any]) -> int:
+        return next((at for at, start in enumerate(_MAIN_COLUMNS) if column[0].startswith(start)), len(_MAIN_COLUMNS))
+
+    return table._replace(rows=[dict(sorted(row.items(), key=place)) for row in table.rows])

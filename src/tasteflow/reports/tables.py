@@ -136,6 +136,6 @@ def _lists(comparison: Comparison) -> Titled:
         for place, entries in enumerate(zip_longest(*lists.values()), 1)
     ]
     target = describe_weights(comparison["weights"], comparison["blend"])
-    title = f"For {comparison['user']}, version {comparison['version']}, {target}"
-    order = f". Ordered by {BY_RATING}: {', '.join(comparison['by_rating'])}" if comparison["by_rating"] else ""
-    return Titled(f"{title}. +2 means that two other lists hold it too{order}", rows)
+    title = f"For {comparison['user']}, version {comparison['version']}, {target}: each model's list"
+    order = f" Those of {', '.join(comparison['by_rating'])} are by {BY_RATING}." if comparison["by_rating"] else ""
+    return Titled(f"{title}. After an item, +2 means that two other lists hold it too.{order}", rows)

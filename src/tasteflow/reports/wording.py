@@ -54,8 +54,8 @@ def split_caveats(split: Mapping[str, Any]) -> list[str]:
             "Figures from such a holdout are higher than the future will bring."
         )
     if split.get("period_seconds") and (doubted := split["doubted_times"]):
-        count = f"{doubted:,} ratings are" if doubted > 1 else "1 rating is"
-        caveats.append(f"{count} dated in the future or long after the rest, and treated as old.")
+        count = f"{doubted:,} ratings have" if doubted > 1 else "1 rating has"
+        caveats.append(f"{count} no time, or one in the future or long after the rest. Such ratings count as old.")
     return caveats
 
 
@@ -80,7 +80,7 @@ def advice(comparison: Mapping[str, Any]) -> list[str]:
         changes = {each["model"]: each for each in comparison["differences"] if each["metric"] == metric}
         value, said = models[champion][metric], [f"Use {champion} for {job}."]
         if value is None:
-            said.append("It is the default, as there are too few ratings to measure it on.")
+            said.append("It is the default, as the holdout has no rating, or no liked one, to measure it by.")
         elif role == "ranker" and baseline in changes:
             flipped = {"better": "worse", "worse": "better"}.get(changes[baseline]["verdict"], "cannot tell")
             said.append(f"Its nDCG is {lead(value, changes[baseline]['value'], baseline, flipped)}")
@@ -97,6 +97,8 @@ def advice(comparison: Mapping[str, Any]) -> list[str]:
             said.insert(
                 1, "It did clearly better than every other model." if beaten else "No model did clearly better."
             )
+        if role == "ranker" and comparison["split"].get("by") == "time" and not comparison["has_trend"]:
+            said.append("What is trending is often hard to beat, so add trending to your models to compare with it.")
         paragraphs.append(" ".join(said))
     return paragraphs
 
@@ -114,5 +116,9 @@ def backtest_verdict(result: Mapping[str, Any]) -> str:
     if not changes:
         return f"There was no other model, or no returning user, to compare {baseline} by."
     best = max(changes, key=lambda each: each["value"])
+    if not best["value"] and not best["against"]:
+        return "No list held anything that a returning user went on to like, so the models cannot be told apart."
     standing = lead(best["value"], best["against"], baseline, best["verdict"])
-    return f"Of the models beside {baseline}, {best['model']} made the best lists. Its nDCG was {standing}"
+    if best["value"] <= best["against"]:
+        return f"No model beat {baseline}. The nearest was {best['model']}, whose nDCG was {standing}"
+    return f"{best['model']} made the best lists. Its nDCG was {standing}"

@@ -71,7 +71,7 @@ def _reasons(version: Version, choice: Choice, user: Histories, lists: Lists, ro
             ]
             kind = "your-ratings" if cited else _general(version, model.general_reason, items[len(reasons)])
             reasons.append(Reason(kind, cited))
-    why = "no evidence from your ratings" if len(user.items) else "no ratings yet"
+    why = "as your ratings point to nothing more" if len(user.items) else "as you have rated nothing yet"
     kind = model.fallback_reason or version.fallback_reason
     return reasons + [Reason(_general(version, kind, item), [], why) for item in lists.items[row, len(items) : filled]]
 

@@ -57,6 +57,7 @@ class Ease(Model[EaseSettings]):
     """
 
     least_co_raters: ClassVar[int] = LEAST_CO_RATERS
+    signed: ClassVar[bool] = True
 
     @property
     def general_reason(self) -> ReasonKind:
@@ -132,6 +133,7 @@ class UnsignedEase(Ease):
     """Revision 1, in which every rating counts alike."""
 
     least_co_raters: ClassVar[int] = 0
+    signed: ClassVar[bool] = False
 
     def inputs(self, users: Histories) -> Floats:
         return np.ones(len(users.items), np.float32)

@@ -33,7 +33,7 @@ _FIRST_STRENGTH, _MOST_STRENGTH = 30.0, 120.0
 _USERS_TO_SHIFT, _LIST_LENGTH = 150, 10
 _USERS_PER_BLOCK = 256
 _LEAST_LOG_SCORE = -50.0
-_WORTH_CITING = 0.15
+_WORTH_CITING = 0.5
 """Of the user's strongest evidence. An item with less, and with more standing than that, is listed for its standing."""
 
 

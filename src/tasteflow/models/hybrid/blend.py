@@ -41,7 +41,8 @@ FIXED_FOR_VISITORS = _NONE | {
 }
 
 # Whatever the data says, what a user liked counts for its kin, and what they disliked counts against.
-_LOWEST = {"kin_if_light": 0.3, "kin_if_heavy": 0.3, "kin_of_favourites": 0, "low_rating": 0, "high_rating": 0}
+# Where everyone follows the trend, a lower bound is a little more accurate, but buries a loved film's sequel.
+_LOWEST = {"kin_if_light": 0.9, "kin_if_heavy": 0.9, "kin_of_favourites": 0, "low_rating": 0, "high_rating": 0}
 _HIGHEST = {"kin_of_dislikes": -0.5}
 
 _PENALTY = 5.0

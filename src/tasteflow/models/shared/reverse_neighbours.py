@@ -90,6 +90,8 @@ class NeighbourScorer:
 class EvidenceScorer:
     """score = Σ s·(r − middling). It is at most the item's greatest similarity times Σ max(r − middling, 0)."""
 
+    signed = True
+
     def __init__(self, reverse: ReverseNeighbours, target: Target, middling: np.float32) -> None:
         self._reverse, self._target, self._middling = reverse, target, middling
         self._strongest = np.maximum.reduceat(reverse.strongest.take(reverse.order), reverse.edges[:-1])
