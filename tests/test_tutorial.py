@@ -18,7 +18,6 @@ PAGE = Path(__file__).parents[1] / "docs/tutorial.md"
 READERS_FOLDER = "/home/you/beers"
 VARYING = {
     r"\b[0-9a-f]{12}\b": "VERSION",
-    r"\breport-[0-9a-f]+": "report-KEY",
     r"127\.0\.0\.1:\d+": "127.0.0.1:PORT",
     r"(?<=retrain/tasteflow as )[\w-]+": "RUN",
 }
