@@ -4,6 +4,7 @@ A family of the shape `fit` is small, and runs in this task alone. `pairs` and `
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
@@ -49,7 +50,7 @@ def fit(
     if validation:
         eval_set = side.eval_set(validation, _ADAPTING_LENGTH, VALIDATION_USERS)
         opened, refit = open_all(parts, side.n_items), partial(_refit, parts)
-        entry, arrays = adapt(entry, data, eval_set, opened, refit, fit_arrays, map_blocks)
+        entry, arrays = adapt(entry, data, eval_set, opened, refit, _trial_arrays, map_blocks)
         facts["entry"] = entry.to_json()
     else:
         arrays = fit_arrays(entry, data)
@@ -57,9 +58,13 @@ def fit(
     return facts | ({"training_error": arrays["training_error"].tolist()} if "training_error" in arrays else {})
 
 
+def _trial_arrays(entry: Entry, data: TrainingSet) -> Arrays:
+    return fit_arrays(replace(entry, settings=entry.settings.for_trial()), data)
+
+
 def _refit(parts: Mapping[str, Fitted], data: TrainingSet) -> dict[str, Model[Any]]:
     return {
-        name: part.entry.open(fit_arrays(part.entry, data), data.n_items, _refit(part.parts, data))
+        name: part.entry.open(_trial_arrays(part.entry, data), data.n_items, _refit(part.parts, data))
         for name, part in parts.items()
     }
 

@@ -16,7 +16,7 @@ from tasteflow.store.frames import read_frame
 from tasteflow.store.manifest import Manifest
 from tasteflow.store.versions import Store
 
-_USERS_FOR_OVERLAP = 3_000
+_USERS_FOR_OVERLAP = 1_000
 
 
 def compare_models(store: Store, manifest: Manifest, against: str | None = None) -> dict[str, Any]:

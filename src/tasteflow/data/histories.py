@@ -82,6 +82,8 @@ class Histories:
 
     def block(self, rows: slice) -> "Histories":
         """Consecutive rows, without copying their ratings."""
+        if rows.start == 0 and rows.stop == len(self):
+            return self
         starts = self.starts[rows.start : rows.stop + 1]
         span = slice(starts[0], starts[-1])
         times = None if self.times is None else self.times[span]

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import TypeVar
 
+import numpy as np
+
 from tasteflow.kernels.arrays import Floats
 
 LOWEST, HIGHEST = 1.0, 5.0
@@ -37,4 +39,4 @@ class Scale:
     def report(self, rating: Floats, clip: bool = True) -> Floats:
         """A model's output as the user sees it."""
         shown = self.to_user(rating.astype(float))
-        return shown.clip(self.low, self.high) if clip else shown
+        return np.minimum(np.maximum(shown, self.low), self.high) if clip else shown

@@ -76,6 +76,10 @@ class Settings:
         """The names of the other models that this one is made of."""
         return ()
 
+    def for_trial(self) -> Self:
+        """For fits that only choose settings. A model may cut those short, if that costs it little accuracy."""
+        return self
+
     def check_parts(self, parts: Sequence[tuple["Family", "Settings"]]) -> str | None:
         """What it needs of them, if they will not do."""
         return None

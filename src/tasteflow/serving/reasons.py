@@ -38,7 +38,7 @@ class Reason(NamedTuple):
         words = _WORDS.get(self.kind, self.kind)  # another package's model may have a kind of its own
         if self.fallback:
             return f"fallback: {words}, {self.fallback}"
-        cited = ", ".join(f"{each['name'] or each['item']} ({each['rating']:g})" for each in self.items)
+        cited = ", ".join([f"{each['name'] or each['item']} ({each['rating']:g})" for each in self.items])
         return f"{words} {cited}".rstrip()
 
 
@@ -64,7 +64,8 @@ def _reasons(version: Version, choice: Choice, user: Histories, lists: Lists, ro
         strongest = (-shares).argsort(kind="stable")[:, :_CITED]
         given = version.manifest.scales[0].report(user.ratings[strongest, 0]).round(2).tolist()
         ids, names = version.items.texts, version.items.names
-        for cites, ratings, count in zip(user.items[strongest].tolist(), given, (shares > 0).sum(axis=1), strict=True):
+        counts = (shares > 0).sum(axis=1).tolist()
+        for cites, ratings, count in zip(user.items[strongest].tolist(), given, counts, strict=True):
             cited = [
                 {"item": ids[item], "name": names[item], "rating": rating}
                 for item, rating in zip(cites[:count], ratings, strict=False)
@@ -85,5 +86,5 @@ def _general(version: Version, kind: ReasonKind, item: int) -> ReasonKind:
 def _citable(user: Histories, target: Target) -> Mask:
     """Liked, or else above the middle of the scale and no worse than the user's usual; under their weights too."""
     ratings = np.minimum(user.ratings[:, 0], mixed(user.ratings, target))
-    least = min(LIKED, max((LOWEST + HIGHEST) / 2 + 1e-3, float(ratings.mean()) - 1e-3))
+    least = min(LIKED, max((LOWEST + HIGHEST) / 2 + 1e-3, float(ratings.sum()) / len(ratings) - 1e-3))
     return np.greater_equal(ratings, least)

@@ -1,7 +1,7 @@
 """`bayes-mf`: the factor model, fitted by Gibbs sampling. It learns its own penalties."""
 
-from dataclasses import dataclass
-from typing import Annotated, ClassVar
+from dataclasses import dataclass, replace
+from typing import Annotated, ClassVar, Self
 
 from annotated_types import Ge, Le
 
@@ -19,6 +19,10 @@ class BayesSettings(FactorSettings):
     """Ratings' worth of pull towards plain biases. On a few thousand ratings, factors are mostly noise."""
 
     ADAPTED: ClassVar[dict[str, Ladder]] = {"damping": Ladder(10_000, 5)}
+
+    def for_trial(self) -> Self:
+        """Half the sweeps add a few tenths of a percent to the RMSE."""
+        return replace(self, sweeps=(self.sweeps + 1) // 2)
 
 
 FAMILY = Family(BayesSettings, Factors, f"{__name__}.fit:fit", "factorise", preference=30, seeded=True)

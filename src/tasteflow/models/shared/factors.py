@@ -49,9 +49,8 @@ class Factors(Rater[FactorSettings]):
     def states(self, users: Histories) -> Floats:
         states: Floats = self.arrays["user_states"][users.users]
         unsolved = users.users == NEW_USER
-        if "visitor_state" in self.arrays:
-            states[users.lengths == 0] = self.arrays["visitor_state"]
-            unsolved &= users.lengths > 0
+        if "visitor_state" in self.arrays and len(visitors := (users.lengths == 0).nonzero()[0]):
+            states[visitors], unsolved[visitors] = self.arrays["visitor_state"], False
         for row in unsolved.nonzero()[0]:
             precision, pulls, prior_pull = self._evidence(users.block(slice(row, row + 1)))
             states[row] = np.linalg.solve(precision, pulls.sum(axis=0) + prior_pull)
