@@ -21,9 +21,9 @@ from tasteflow.store.frames import read_frame
 _LEAST_ADDED_ROWS = 1_000
 _ROUNDING = 0.01
 _TITLES = {"rmse": "RMSE", "ndcg": "nDCG"}
-_BYSTANDER_SLACK = 3
-"""Times the margin, for a model that answers nothing by default and whose settings nobody changed. Its adapted
-settings move with the validation slice, and among so many models one would often slip by chance."""
+_SLACK = 3
+"""Times the margin, for a model whose settings nobody changed, if it is no champion or the run adapted them otherwise.
+They move with the validation slice, and among so many models one would often slip by chance."""
 _WINDOW_COST = {"rmse": 0.1, "ndcg": 1.0}
 """Added to a margin, times the share of ratings that left a window, as the older fit saw more of its period."""
 
@@ -98,7 +98,10 @@ def losses(
     old, new, expired = pair.old.manifest, pair.new.manifest, pair.overlap.expired.mean()
     for name, change in changes:
         edited = old.config["model"].get(name) != new.config["model"].get(name)
-        margin = margins[change.metric] * (1 if edited or name in new.champions.values() else _BYSTANDER_SLACK)
+        before, after = old.models[name].settings, new.models[name].settings
+        readapted = any(getattr(before, key, None) != getattr(after, key) for key in after.ADAPTED)
+        lenient = not edited and (readapted or name not in new.champions.values())
+        margin = margins[change.metric] * (_SLACK if lenient else 1)
         if change.verdict == "worse" and change.loss > margin + expired * _WINDOW_COST[change.metric]:
             yield Finding(
                 f"the {_TITLES[change.metric]} of {name} is {change.loss:.1%} worse than in {rival} "
