@@ -94,7 +94,7 @@ def test_nothing_of_them_is_left_and_nobody_elses_answers_change(site):
 
 
 def test_the_user_whose_lists_the_report_shows_leaves_it(site):
-    shown = Path("the report.html").read_text().split("For ")[1].split(",")[0]
+    shown = Path("the report.html").read_text().split("<h2>For ")[1].split(",")[0]
     tasteflow.forget(shown)
     assert f"For {shown}," not in Path(tasteflow.compare()["report"]).read_text()
 
