@@ -88,7 +88,8 @@ def test_a_reason_cites_the_users_own_ratings(recommender, reviews, someone, mod
     given = {f"{name} ({rating:g})" for name, rating in zip(theirs["beer_name"], theirs[OVERALL], strict=True)}
     reasons = recommender.recommend(someone, model=model)["reason"]
     cited = [part for reason in reasons if reason.startswith("you rated ") for part in reason[10:].split(", ")]
-    assert len(cited) > 5  # hybrid cites nothing for an item that is listed because it is trending
+    # hybrid cites nothing for an item that is listed because it is trending.
+    assert len(cited) > (5 if model == "hybrid" else 10)
     assert set(cited) <= given
 
 
