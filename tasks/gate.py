@@ -5,9 +5,10 @@ from dataclasses import replace
 from datetime import datetime
 
 from tasteflow.config.schema import Config
+from tasteflow.data.times import DAY
 from tasteflow.release.data_checks import Finding
 from tasteflow.release.gate import Decision, hold, judge
-from tasteflow.store.freshness import DAY, record_freshness
+from tasteflow.store.freshness import record_freshness
 from tasteflow.store.history import History
 from tasteflow.store.manifest import Manifest
 from tasteflow.store.versions import Store

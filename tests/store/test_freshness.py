@@ -3,7 +3,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from tasteflow.store.freshness import DAY, Freshness
+from tasteflow.data.times import DAY
+from tasteflow.store.freshness import Freshness
 
 
 def version(ratings, newest=None):

@@ -14,8 +14,20 @@ from tasteflow.serving.users import NewRatings, UserBatch
 from tasteflow.serving.version import Choice, Version
 from tasteflow.text import as_id
 
-_TAKEN_NAMES = {"user", "rank", "item", "name", "score", "rating", "fallback", "reason", "model", "version"}
-_TAKEN_NAMES |= {"reason_kind", "reason_items"}
+_TAKEN_NAMES = {
+    "user",
+    "rank",
+    "item",
+    "name",
+    "score",
+    "rating",
+    "fallback",
+    "reason",
+    "model",
+    "version",
+    "reason_kind",
+    "reason_items",
+}
 
 
 def rating_columns(version: Version, choice: Choice, users: Histories, pairs: Pairs) -> Arrays:

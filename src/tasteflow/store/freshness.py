@@ -3,11 +3,11 @@
 import json
 from dataclasses import asdict, dataclass, replace
 
+from tasteflow.data.times import DAY
 from tasteflow.store.files import write_json
 from tasteflow.store.manifest import Manifest
 from tasteflow.store.versions import Store
 
-DAY = 86_400
 _LEAST_CHANGES = 5
 """With fewer, the source's rhythm is not known. It may be a file that was never meant to change."""
 _LEAST_DAYS = 3
