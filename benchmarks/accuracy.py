@@ -11,7 +11,7 @@ import pandas as pd
 
 import tasteflow
 from benchmarks import accuracy_peers as peers
-from benchmarks import next_period, sense
+from benchmarks import events, next_period, sense
 from benchmarks.common import LENSKIT_PYTHON, machine, print_markdown, real_data
 from tasteflow.data.histories import Histories
 from tasteflow.data.weights import Target
@@ -163,12 +163,14 @@ def new_users(trained: Trained, store: Path, source: Path) -> None:
 
 
 def main() -> None:
-    """Arguments pick what to print: next, sense, or a data set's name."""
+    """Arguments pick what to print: next, events, sense, or a data set's name."""
     print(machine())
     with tempfile.TemporaryDirectory() as folder, prefect_session(Store(folder)):
         if not sys.argv[1:] or "next" in sys.argv:
             for name in next_period.DATA_SETS:
                 next_period.replay(name, Path(folder) / "next" / name)
+        if not sys.argv[1:] or "events" in sys.argv:
+            events.check(Path(folder) / "events")
         if not sys.argv[1:] or "sense" in sys.argv:
             sense.check(Path(folder) / "sense")
         for name, (source, test) in DATA_SETS.items():

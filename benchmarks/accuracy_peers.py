@@ -79,9 +79,13 @@ def ease_lists(rated: csr_matrix, users: np.ndarray, penalty: float) -> np.ndarr
     weights = inv(gram, overwrite_a=True, assume_a="pos")
     weights /= -weights.diagonal()
     np.fill_diagonal(weights, 0)
-    scores = rated[users] @ weights
-    scores[rated[users].nonzero()] = -np.inf
-    return np.argsort(-scores, kind="stable")[:, :10]
+    weights, lists = np.ascontiguousarray(weights), []
+    for theirs in (rated[block] for block in np.array_split(users, 1 + len(users) // 2_000)):
+        scores = theirs @ weights
+        scores[theirs.nonzero()] = -np.inf
+        best = np.sort(np.argpartition(-scores, 10)[:, :10])
+        lists.append(np.take_along_axis(best, np.argsort(-np.take_along_axis(scores, best, 1), kind="stable"), 1))
+    return np.concatenate(lists)
 
 
 def lenskit_ease_lists(train: Frame, users: np.ndarray, penalty: float) -> np.ndarray:

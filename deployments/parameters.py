@@ -17,7 +17,8 @@ FLOWS = ("retrain", "recommend", "compare", "rollback")
 TAKE_CONFIG = ("retrain", "rollback")
 
 _VARIABLE = re.compile(r"(?<=\$\{)\w+")
-_ADDRESSES = (("data", "source"), ("data", "items"), ("data", "test"), ("publish", "to"))
+_ADDRESSES = [("data", key) for key in ("source", "events", "items", "test")]
+_ADDRESSES += [("publish", "to"), ("publish", "similar_to")]
 
 
 def parameters_for(flow: str, config: Config) -> dict[str, Any]:
@@ -61,7 +62,7 @@ def with_runners_secrets(config: dict[str, Any], home: Path) -> dict[str, Any]:
 
     checked = {name: dict(value) if isinstance(value, dict) else value for name, value in config.items()}
     for section, key in _ADDRESSES:
-        if address := checked[section][key]:
+        if address := checked[section].get(key):
             setting = f"{section}.{key}"
             checked[section][key] = _VARIABLE.sub(lambda match: runners_name(match, setting), address)  # noqa: B023
     return checked

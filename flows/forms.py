@@ -16,7 +16,8 @@ Text = Annotated[
     WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "integer"}]}),
 ]
 
-_BLANKS: dict[Any, tuple[Any, Any]] = {list[str] | None: (list[Text], []), float | None: (float | None, None)}
+_BLANKS: dict[Any, tuple[Any, Any]] = {list[str] | None: (list[Text], [])}
+_BLANKS |= {number: (number, None) for number in (float | None, int | None)}
 """By an option's type: its type in the form, and what stands for unset there."""
 
 

@@ -1,6 +1,7 @@
 """The modelling half of a run: each model is adapted, measured and then refitted."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from tasteflow.config.schema import Config
 from tasteflow.errors import InputError
@@ -15,12 +16,23 @@ from tasteflow.text import progress
 
 
 def usable_entries(config: Config, prepared: Prepared) -> dict[str, Entry]:
-    """Less those that need times, if the ratings have none. To ask for one of those by name is an error."""
-    entries, split = config.entries(), prepared.sides.facts
-    unusable = [name for name, entry in entries.items() if entry.kind.needs_times and not split["period_seconds"]]
-    for name in (name for name in unusable if name in (config.models or ())):
-        raise InputError(f"{name} needs the ratings' times, and {split['why'] or 'there are none to use'}.")
-    return {name: entry for name, entry in entries.items() if name not in unusable}
+    """Less those that need what the data lacks. To ask for one of those by name is an error."""
+    kinds, split, usable = prepared.rows.facts["kinds"], prepared.sides.facts, {}
+    for name, entry in config.entries().items():
+        lacking = None
+        if entry.rates and "ratings" not in kinds:
+            lacking = "ratings, and this data is events"
+        elif entry.kind.needs_events and "events" not in kinds:
+            lacking = "events, and this data is ratings"
+        elif entry.kind.needs_times and not split["period_seconds"]:
+            lacking = f"the ratings' times, and {split['why'] or 'there are none to use'}"
+        if lacking and name in (config.models or ()):
+            raise InputError(f"{name} needs {lacking}.")
+        if not lacking:
+            usable[name] = entry if "ratings" in kinds else replace(entry, settings=entry.settings.without_ratings())
+    if needy := [name for name, entry in usable.items() if not usable.keys() >= set(entry.settings.parts)]:
+        raise InputError(f"{needy[0]} is made of a model that this data cannot train.")
+    return usable
 
 
 def parts_first(entries: Mapping[str, Entry]) -> list[list[str]]:
@@ -33,7 +45,7 @@ def validate(
 ) -> tuple[Fitted, Artifact]:
     """Fit without the validation slice, and measure on it."""
     seen, unseen = prepared.side("trial"), prepared.side("validation")
-    fitted = train(run.about(name, "trial"), entry, seen, config.seed, trials, unseen)
+    fitted = train(run.about(name, "trial"), entry, prepared.side("trial", entry), config.seed, trials, unseen)
     return fitted, evaluate(
         run.about(name, "validation"), fitted, seen, unseen, prepared.columns, config.n, VALIDATION_USERS
     )
@@ -49,9 +61,9 @@ def train_models(run: Run, config: Config, prepared: Prepared) -> dict[str, Trai
     def train_one(name: str) -> None:
         trials[name], validation = validate(run, config, prepared, name, entries[name], trials)
         entry = trials[name].entry
-        measured[name] = train(run.about(name), entry, side("train"), config.seed, measured)
+        measured[name] = train(run.about(name), entry, side("train", entry), config.seed, measured)
         holdout = evaluate(run.about(name), measured[name], side("train"), side("holdout"), prepared.columns, config.n)
-        served[name] = train(run.about(name, "served"), entry, side("served"), config.seed, served)
+        served[name] = train(run.about(name, "served"), entry, side("served", entry), config.seed, served)
         trained[name] = Trained(served[name], validation, holdout)
         progress.advance(len(trained), len(entries))
 

@@ -31,9 +31,10 @@ def recommend(options: RecommendOptions, user: Text, *, store: str = "") -> list
     version = Version.open(find_store(store))
     choice, columns = lists.recommend(version, [user], options)
     target = describe_weights(choice.target.named(version.manifest.aspects), choice.target.blend)
+    target = f", {target}" * (version.manifest.feedback == "ratings")
     order = f" ({BY_RATING})" if version.lists_by_rating(choice.model) else ""
     title, rows = (
-        f"For {user}, by {choice.model}{order}, version {version.manifest.version}, {target}",
+        f"For {user}, by {choice.model}{order}, version {version.manifest.version}{target}",
         rows_of(columns),
     )
     show_summary(f"Summary of the list for {user}", [f"{title}.", f"It has {len(rows)} of {options.n} items."])

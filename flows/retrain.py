@@ -66,8 +66,8 @@ def _train_and_publish(run: Run, config: Config) -> dict[str, Any]:
         prepared = divide(run, config, ratings)
         data = data_summary(ratings, prepared)
         candidate = describe_version(run, config, prepared, data, train_models(run, config, prepared))
-        score(run, candidate, config.n)
-        report(run, candidate)
+        scored = score(run, candidate, config.n)
+        report(run, candidate, scored)
         measured = live(run, candidate, at_start.current)
         decision, stale = gate(run, config, candidate.manifest, at_start, ratings.modified)
         if measured and decision.outcome == "promoted":  # ratings that the gate doubts say nothing of the old lists
@@ -92,6 +92,7 @@ def _train_and_publish(run: Run, config: Config) -> dict[str, Any]:
         "published": publish(run, config),
         "data": data,
         "rejects": rejects.get("ingest"),
+        "events_rejects": rejects.get("ingest:events"),
         "test_rejects": rejects.get("ingest:test"),
         "weights": manifest.weights,
         "blend": manifest.blend,
@@ -99,8 +100,9 @@ def _train_and_publish(run: Run, config: Config) -> dict[str, Any]:
         "champions": manifest.champions,
         "metrics": manifest.metrics,
         "advice": run.artifacts["report"].facts["advice"],
+        "new_items": scored.facts.get("new_items"),
         "live": measured,
         "stages": run.stages,
         "report": str(run.store.page(manifest.version)),
-        "lists": str(run.artifacts["score"].path / "lists"),
+        "lists": str(scored.path / "lists"),
     }

@@ -9,9 +9,9 @@ from prefect import flow
 from tasteflow.config.schema import Config
 from tasteflow.errors import InputError
 from tasteflow.evaluation.tuning import distributions, snippet
-from tasteflow.flows.models import validate
+from tasteflow.flows.models import usable_entries, validate
 from tasteflow.flows.prepare import divide, read_ratings
-from tasteflow.models.registry import rounded
+from tasteflow.models.registry import Entry, rounded
 from tasteflow.tasks.runtime.display import show_summary, summary_on_failure
 from tasteflow.tasks.runtime.references import Fitted, Prepared
 from tasteflow.tasks.runtime.stage import Run
@@ -24,12 +24,11 @@ _TRIALS_AT_ONCE = 3
 @summary_on_failure("search")
 def tune(config: Config, trials: int = 20) -> dict[str, Any]:
     """Search each model's settings with Optuna. The search is seeded, so a longer one reuses a shorter one's fits."""
-    entries = config.entries()
-    wanted = [name for name, entry in entries.items() if entry.kind.search_space]  # a composite model's parts too
-    if not wanted or trials < 1:
-        raise InputError("Tuning needs at least one trial, and a model with settings to search, such as mf.")
+    _searchable(config.entries(), trials)
     with Run.start(config) as run:
         prepared = divide(run, config, read_ratings(run, config))
+        entries = usable_entries(config, prepared)
+        wanted = _searchable(entries, trials)
         needed = {*wanted, *(part for name in wanted for part in entries[name].settings.parts)}
         best: dict[str, Fitted] = {}
         results = {}
@@ -42,6 +41,13 @@ def tune(config: Config, trials: int = 20) -> dict[str, Any]:
     ]
     show_summary("Summary of a search for settings", [f"Source: {config.data.source}", *lines])
     return {"models": results, "snippet": snippet(results), "stages": run.stages}
+
+
+def _searchable(entries: dict[str, Entry], trials: int) -> list[str]:
+    wanted = [name for name, entry in entries.items() if entry.kind.search_space]  # a composite model's parts too
+    if not wanted or trials < 1:
+        raise InputError("Tuning needs at least one trial, and a model with settings to search, such as ease.")
+    return wanted
 
 
 def _search(

@@ -19,12 +19,13 @@ from tasteflow.tasks.runtime.stage import Stage
 class Period:
     start: float
     end: float
+    rows: int
     evaluations: Mapping[str, Artifact]
     """Of each model, trained on everything up to `start`."""
 
 
 @Stage
-def backtest(out: Path, periods: Sequence[Period], baseline: str, columns: Sequence[str], n: int) -> Facts:
+def backtest(out: Path, periods: Sequence[Period], baseline: str, columns: Sequence[str], n: int, of: str) -> Facts:
     """A user counts once for each period in which they liked something."""
     from tasteflow.reports.report import write_backtest
 
@@ -36,6 +37,7 @@ def backtest(out: Path, periods: Sequence[Period], baseline: str, columns: Seque
     changes = {name: difference("ndcg", each, results[baseline]) for name, each in results.items() if name != baseline}
     result = {
         "n": n,
+        "of": of,
         "baseline": baseline,
         "metrics": {name: summarise(each, columns) for name, each in results.items()},
         "differences": [{"model": name, "rival": baseline, **asdict(each)} for name, each in changes.items() if each],
@@ -43,7 +45,7 @@ def backtest(out: Path, periods: Sequence[Period], baseline: str, columns: Seque
             {
                 "start": date_of(period.start),
                 "end": date_of(period.end),
-                "ratings": int(frame["held_out"].sum()),
+                "ratings": period.rows,
                 "returning_users": int(np.count_nonzero(~np.isnan(frame["ndcg"]))),
                 "metrics": {name: evaluation.facts for name, evaluation in period.evaluations.items()},
             }

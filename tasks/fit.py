@@ -74,7 +74,7 @@ def fit_arrays(entry: Entry, data: TrainingSet) -> Arrays:
     from tasteflow.tasks.pairs import pairs
     from tasteflow.tasks.runtime.graphs import require_memory
 
-    work = partial(resolve_name(entry.kind.fit), data, entry.settings)
+    work = partial(resolve_name(entry.kind.fit), data.without_events() if entry.rates else data, entry.settings)
     spread = {"pairs": pairs, "factorise": factorise}.get(entry.kind.shape)
     arrays: Arrays = spread(work) if spread else work(Executor(lambda *given: list(map(*given)), 1, require_memory))
     for name, array in arrays.items():

@@ -1,15 +1,19 @@
-"""Reindex: dense IDs, the 1 to 5 scale and a fixed order. A version's identity rests on this artifact."""
+"""Reindex: dense IDs, the 1 to 5 scale and a fixed order. A version's identity rests on this artifact.
+
+`all` has an entry for each user and item. If there are events, `log` has one for each row.
+"""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tasteflow import sql
+from tasteflow.data.feedback import EVENT_RATING
 from tasteflow.data.histories import Histories
 from tasteflow.data.scale import LOWEST, Scale
-from tasteflow.kernels.arrays import Floats
 from tasteflow.store.artifacts import Artifact, Facts, save_arrays, save_json
 from tasteflow.tasks.runtime.stage import Stage
 
@@ -18,38 +22,62 @@ if TYPE_CHECKING:
 
 
 @Stage
-def reindex(out: Path, ingested: Artifact) -> Facts:
-    from tasteflow.tasks.runtime.database import attach_parquet, database_beside
+def reindex(out: Path, ingested: Sequence[Artifact], catalogued: Artifact) -> Facts:
+    """The first source gives the aspects and the scales. Every `catalogued` item gets an ID, rated or not."""
+    import pyarrow as pa
 
-    aspects, scales = ingested.facts["aspects"], [Scale(**scale) for scale in ingested.facts["scales"]]
+    from tasteflow.tasks.runtime.database import database_beside
+
+    about = {name: ingested[0].facts[name] for name in ("aspects", "scales")}
     (out / "ids").mkdir()
     with database_beside(out) as (database, _):
-        attach_parquet(database, "ratings", ingested.path / "ratings.parquet")
-        for kind in ("user", "item"):
-            database.execute(f"CREATE OR REPLACE VIEW mentions AS SELECT {kind}_id AS id FROM ratings")
+        attach_feedback(database, ingested, about)
+        database.register("catalogued", pa.table({"id": pa.array(catalogued.open().json("items"), pa.string())}))
+        for kind, more in (("user", ""), ("item", "UNION ALL FROM catalogued")):
+            database.execute(f"CREATE OR REPLACE VIEW mentions AS SELECT {kind}_id AS id FROM scaled {more}")
             sql.create(database, f"{kind}s", "ids.sql")
             ids = database.table(f"{kind}s").fetchnumpy()
             save_json(out / "ids" / f"{kind}s.json", ids["id"].tolist())
             save_arrays(out / "hashes", {f"{kind}s": np.asarray(ids["hash"])})
-        histories, times = dense_ratings(database, list(range(len(scales))), scales)
-        n_items = len(database.table("items"))
-    save_arrays(out / "all", histories.arrays())
-    save_arrays(out, {"times": times, "counts": histories.item_counts(n_items)})
-    return {"users": len(histories), "items": n_items, "aspects": aspects, "scales": ingested.facts["scales"]}
+        log = dense_feedback(database)
+        listed = database.sql("SELECT id IN (FROM catalogued) AS listed FROM items ORDER BY dense").fetchnumpy()[
+            "listed"
+        ]
+    histories = log.merged()
+    counts = histories.item_counts(len(listed))
+    save_arrays(out / "all", replace(histories, times=None, last_times=None, occasions=None).arrays())
+    save_arrays(out / "catalogued", {"items": np.asarray(listed, np.bool_)})
+    save_arrays(out, {"times": histories.known_times, "counts": counts})
+    if log.events is not None:
+        save_arrays(out / "log", log.arrays())
+    kinds = sorted({each.facts["feedback"] for each in ingested})
+    return {"users": len(histories), "items": len(counts), "new": int((counts == 0).sum()), "kinds": kinds, **about}
 
 
-def dense_ratings(
-    database: "DuckDBPyConnection", columns: Sequence[int | None], scales: Sequence[Scale]
-) -> tuple[Histories, Floats]:
-    """The given rating columns of `ratings`, by the dense IDs of `users` and `items`; and their times."""
-    scaled = [
-        f"({'NULL' if column is None else f'rating_{column}'} - {sql.number(scale.low)}) "
-        f"/ {sql.number(scale.unit)} + {LOWEST} AS rating_{index}"
-        for index, (column, scale) in enumerate(zip(columns, scales, strict=True))
-    ]
-    database.execute(f"CREATE VIEW scaled AS SELECT user_id, item_id, time, {', '.join(scaled)} FROM ratings")
-    user, item, time, *ratings = database.execute(sql.text("reindex.sql")).fetchnumpy().values()
-    histories = Histories.from_sorted(
+def attach_feedback(database: "DuckDBPyConnection", ingested: Sequence[Artifact], about: Facts) -> None:
+    """As the view `scaled`, with the aspects and scales that `about` names."""
+    from tasteflow.tasks.runtime.database import attach_parquet
+
+    selects, scales = [], [Scale(**scale) for scale in about["scales"]]
+    for number, each in enumerate(ingested):
+        attach_parquet(database, f"ingested_{number}", each.path / "ratings.parquet")
+        theirs = {aspect: f"rating_{column}" for column, aspect in enumerate([None, *each.facts["aspects"]])}
+        count, ratings = "count", [sql.number(EVENT_RATING)] * len(scales)
+        if each.facts["feedback"] == "ratings":
+            count = "0::DOUBLE"
+            ratings = [
+                f"({theirs.get(aspect, 'NULL')} - {sql.number(scale.low)}) / {sql.number(scale.unit)} + {LOWEST}"
+                for aspect, scale in zip([None, *about["aspects"]], scales, strict=True)
+            ]
+        named = ", ".join(f"{rating} AS rating_{column}" for column, rating in enumerate(ratings))
+        selects.append(f"SELECT user_id, item_id, time, {count} AS count, {named} FROM ingested_{number}")
+    database.execute(f"CREATE VIEW scaled AS {' UNION ALL '.join(selects)}")
+
+
+def dense_feedback(database: "DuckDBPyConnection") -> Histories:
+    """Every row of `scaled`, by the dense IDs of `users` and `items`."""
+    user, item, time, count, *ratings = database.execute(sql.text("reindex.sql")).fetchnumpy().values()
+    log = Histories.from_sorted(
         np.asarray(user), np.asarray(item), np.column_stack(ratings), len(database.table("users"))
     )
-    return histories, np.ma.filled(time, np.nan)
+    return replace(log, times=np.ma.filled(time, np.nan), events=np.asarray(count) if np.any(count) else None)

@@ -1,11 +1,14 @@
-"""Score: every user's list from the best ranker."""
+"""Score: every user's list from the best ranker, and how often new items are in those."""
 
 from pathlib import Path
+
+import numpy as np
 
 from tasteflow.config.options import ExportOptions
 from tasteflow.serving.export import Export
 from tasteflow.serving.version import Version
 from tasteflow.store.artifacts import Facts
+from tasteflow.store.frames import read_frame
 from tasteflow.tasks.runtime.references import Candidate
 from tasteflow.tasks.runtime.stage import Stage
 
@@ -17,4 +20,8 @@ def score(out: Path, candidate: Candidate, n: int) -> Facts:
     version = Version(candidate.store, candidate.manifest)
     export = Export(version, ExportOptions(n=n))
     write_frame(export.columns, export.blocks(), out / "lists")
-    return {}
+    if not (new := version.counts == 0).any():
+        return {}
+    listed = version.items.exact(read_frame(out / "lists", ["item"])["item"])
+    counts = {"items": new.sum(), "listed": len(np.unique(listed[new[listed]])), "entries": new[listed].sum()}
+    return {"new_items": {name: int(count) for name, count in counts.items()} | {"all_entries": len(listed)}}

@@ -3,6 +3,7 @@
     trial + validation = train        train + holdout = served = every rating
 
 With a test file, its ratings are the holdout, and its pairs are left out of all the other sides.
+Events are split row by row, so a side knows only the purchases that it holds; and none is left out for a test file.
 In a backtest, the sides are made of the ratings up to some time, and `next` holds the period after it.
 """
 
@@ -15,19 +16,17 @@ import numpy as np
 from tasteflow import sql
 from tasteflow.config.schema import SplitConfig
 from tasteflow.data.histories import Histories
-from tasteflow.data.scale import Scale
 from tasteflow.data.times import believable, latest, parse_duration, trend
 from tasteflow.errors import InputError
 from tasteflow.evaluation.splitting import choose_split, cuts_in_time
-from tasteflow.kernels.arrays import Floats
 from tasteflow.store.artifacts import Artifact, Facts, save_arrays
-from tasteflow.tasks.reindex import dense_ratings
+from tasteflow.tasks.reindex import attach_feedback, dense_feedback
 from tasteflow.tasks.runtime.stage import Stage
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-_QUERIES = {"hash": "split.sql", "time": "split_by_time.sql"}
+_QUERIES = {"hash": "split.sql", "time": "split_by_time.sql", "last": "split_by_last.sql"}
 _TRIAL, _VALIDATION, _HOLDOUT = range(3)
 _FITTED_ON = ("trial", "train", "served")
 
@@ -47,10 +46,11 @@ def split(
     from tasteflow.tasks.runtime.database import database_beside
 
     contents, later = rows.open(), {}
-    times = contents.array("times")
+    log = contents.arrays("log") or contents.arrays("all") | {"times": contents.array("times")}
+    times = log["times"]
     if settings.by == "time" and (missing := np.isnan(times).sum()):
         raise InputError(f"A split by time needs a time on every rating, and {missing:,} have none.")
-    histories = replace(Histories.stored(contents.arrays("all")), times=believable(times, newest))
+    histories = replace(Histories.stored(log), times=believable(times, newest))
     doubted = int(np.isnan(histories.known_times).sum())
     if replayed:
         known = ~(histories.known_times > replayed[0])
@@ -60,13 +60,16 @@ def split(
         for kind in ("users", "items"):
             ids = contents.json(f"ids/{kind}")
             database.register(f"known_{kind}", pa.table({"id": ids, "dense": np.arange(len(ids))}))
-        tested, test_times = _test_ratings(database, test, rows) if test else (None, None)
+        tested = _test_ratings(database, test, rows) if test else None
         period = parse_duration(settings.period) if settings.period else None
-        chosen = choose_split(histories, settings.by, settings.holdout, period, test_times)
+        chosen = choose_split(histories, settings.by, settings.holdout, period, tested.times if tested else None)
         bounds = {"holdout": 0.0 if test else settings.holdout, "validation": settings.validation}
         pairs: dict[str, Any] = {"position": np.arange(len(histories.items))}
         if chosen.by == "time" and chosen.period:
             pairs["time"], bounds = histories.known_times, cuts_in_time(histories.known_times, chosen.period, **bounds)
+        elif chosen.by == "last":
+            pairs |= {"user": histories.rows, "time": histories.known_times}
+            bounds = {name: int(share > 0) for name, share in bounds.items()}
         else:
             pairs["user_id"] = pa.DictionaryArray.from_arrays(histories.rows, contents.json("ids/users"))
             pairs["item_id"] = pa.DictionaryArray.from_arrays(histories.items, contents.json("ids/items"))
@@ -75,7 +78,8 @@ def split(
     if not chosen.period:
         histories = replace(histories, times=None)
     if tested is not None:
-        side[np.isin(histories.pairs.keys, tested.pairs.keys)] = _HOLDOUT
+        tested = replace(tested, times=None)
+        side[np.isin(histories.pairs.keys, tested.pairs.keys) & ~histories.is_event] = _HOLDOUT
     sides = {
         "trial": histories.where(side == _TRIAL),
         "validation": histories.where(side == _VALIDATION),
@@ -85,11 +89,14 @@ def split(
     }
     sides["served"] = sides["train"] if test else histories
     for name, ratings in sides.items():
-        save_arrays(out / name, ratings.arrays())
+        save_arrays(out / name, (merged := ratings if ratings is tested else ratings.merged()).arrays())
         if chosen.period and name in _FITTED_ON:
-            save_arrays(out / name, {"trend": trend(ratings, rows.facts["items"], chosen.period)})
+            save_arrays(out / name, {"trend": trend(merged, rows.facts["items"], chosen.period)})
+            if ratings.events is not None:
+                save_arrays(out / name / "log", ratings.arrays())
     span = latest(histories.known_times) - bounds["holdout_after"] if chosen.by == "time" and not test else None
     return {name: len(ratings.items) for name, ratings in sides.items()} | {
+        "of": " and ".join(reversed(rows.facts["kinds"])),
         "by": chosen.by,
         "why": chosen.why,
         "doubted_times": doubted,
@@ -98,13 +105,11 @@ def split(
     }
 
 
-def _test_ratings(database: "DuckDBPyConnection", test: Artifact, rows: Artifact) -> tuple[Histories, Floats]:
-    """With their times. Users who are only in the test file get rows after the known ones."""
-    from tasteflow.tasks.runtime.database import attach_parquet
-
-    attach_parquet(database, "ratings", test.path / "ratings.parquet")
+def _test_ratings(database: "DuckDBPyConnection", test: Artifact, rows: Artifact) -> Histories:
+    """Users who are only in the test file get rows after the known ones."""
+    attach_feedback(database, [test], rows.facts)
+    # Unknown items share one dense ID, so repeats are dropped while they can still be told apart.
+    database.execute("CREATE TABLE ratings AS SELECT DISTINCT ON (user_id, item_id) * FROM scaled ORDER BY time, count")
+    database.execute("CREATE OR REPLACE VIEW scaled AS FROM ratings; CREATE VIEW items AS FROM known_items")
     sql.create(database, "users", "test_users.sql")
-    database.execute("CREATE VIEW items AS FROM known_items")
-    theirs = {aspect: column for column, aspect in enumerate(test.facts["aspects"], 1)}
-    columns = [0, *(theirs.get(aspect) for aspect in rows.facts["aspects"])]
-    return dense_ratings(database, columns, [Scale(**scale) for scale in rows.facts["scales"]])
+    return dense_feedback(database)

@@ -41,7 +41,7 @@ def train(
     """Run the `retrain` flow, and return what `tasteflow train --json` prints: `promoted` says whether
     the version passed the gate.
 
-    `source`, `items` and `test` are each a path or a DataFrame. `settings` are those of tasteflow.toml,
+    `source`, `events`, `items` and `test` are each a path or a DataFrame. `settings` are those of tasteflow.toml,
     with the ones under [data] given directly: `train(frame, models=["mf"], user_col="who")`.
     """
     with ExitStack() as stack:
@@ -143,7 +143,7 @@ def forget(
         return {"users": len(ids)}
     require_ours(opened.prefect_home)
     result = {"users": len(ids), **forgetting.forget(opened, ids)}
-    if mention_of(ids).search(settings.data.query or ""):
+    if mention_of(ids).search(f"{settings.data.query or ''} {settings.data.events_query or ''}"):
         warnings.warn("`query` in your settings names them. Take them out of it, and run this again.", InputWarning, 2)
     try:
         result |= publish_after(
@@ -179,7 +179,7 @@ def _get_ready(config: Config) -> Iterator[None]:
 def _resolve(stack: ExitStack, config: str | Path | None, settings: dict[str, Any]) -> Config:
     """The config, with DataFrames saved as files that last as long as `stack`, and the store made."""
     data = {name: settings.pop(name) for name in DataConfig.model_fields if name in settings}
-    for name in ("source", "items", "test"):
+    for name in ("source", "events", "items", "test"):
         if not isinstance(data.get(name), str | os.PathLike | None):
             from tasteflow.io.formats.arrow import save_frame
 
@@ -187,7 +187,7 @@ def _resolve(stack: ExitStack, config: str | Path | None, settings: dict[str, An
             save_frame(data[name], path)
             data[name] = path
     resolved = load_config(config, settings | {"data": settings.get("data", {}) | data})
-    for file in filter(None, (resolved.data.items, resolved.data.test)):
+    for file in filter(None, (resolved.data.events, resolved.data.items, resolved.data.test)):
         if not is_url(file):
             local_files(file)
     _refuse_if_unreadable(resolved)

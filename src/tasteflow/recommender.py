@@ -14,7 +14,7 @@ from tasteflow.config.options import ExportOptions, ListOptions, PredictOptions,
 from tasteflow.errors import unknown
 from tasteflow.kernels.arrays import Arrays, Floats
 from tasteflow.serving.export import export_to
-from tasteflow.serving.filters import listed_ids
+from tasteflow.serving.given import listed_ids
 from tasteflow.serving.lists import recommend
 from tasteflow.serving.matrices import factor_table
 from tasteflow.serving.ratings import predict
@@ -85,6 +85,7 @@ class Recommender:
 
         `user` is one ID, a list of them (which adds a user column), or None for a visitor.
         `ratings` adds to the stored ones: {item: 4.5}, {item: {"overall": 4, "aroma": 5}}, or a table.
+        For events it is a list of items.
         `reason_kind` and `reason_items` hold each reason as data. `reasons=False` is faster, and has no reasons.
         """
         version, reasons = self._version, options.pop("reasons", True)

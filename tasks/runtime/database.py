@@ -35,6 +35,7 @@ def database_beside(folder: Path) -> Iterator[tuple[DuckDBPyConnection, Path]]:
         raise
 
 
-def attach_parquet(database: DuckDBPyConnection, name: str, path: Path) -> None:
+def attach_parquet(database: DuckDBPyConnection, name: str, *paths: Path) -> None:
     """As a view. A `*` or an `a=b` in the store's path must not be taken for a pattern."""
-    database.read_parquet(glob.escape(str(path)), hive_partitioning=False).create_view(name)
+    files = [glob.escape(str(path)) for path in paths]
+    database.read_parquet(files, hive_partitioning=False, union_by_name=True).create_view(name)

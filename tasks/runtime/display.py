@@ -64,8 +64,10 @@ def summary_on_failure(kind: str, lines: Callable[[], list[str]] = list) -> Iter
 
 def show_version(summary: Mapping[str, Any], report: Artifact) -> None:
     data, version = summary["data"], summary["version"]
-    counts = {key: data[key] for key in ("rows", "rejected", "duplicates", "ratings", "users", "items")}
+    shown = ("guests", "returns", "rejected", "events") if "events" in data else ("rejected", "duplicates", "ratings")
+    counts = {key: data[key] for key in ("rows", *shown, "users", "items")}
     about = {"scale": "{low:g} to {high:g}".format(**data["scales"][0]), "aspects": ", ".join(data["aspects"])}
+    about = {} if "events" in data else about
     show_tables("data", [Titled(f"The data of version {version}", [counts | about])])
     for key, table in zip(("comparison", "differences"), report.facts["tables"], strict=False):
         show_tables(key, [Titled(*table)])

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from tasteflow.data.features import ItemFeatures
 from tasteflow.data.histories import Histories
 from tasteflow.data.scale import Scale
 from tasteflow.data.training import TrainingSet
@@ -31,6 +32,8 @@ class Side:
     n_items: int
     period: float | None
     chronological: bool
+    catalogued: Artifact
+    features: Artifact | None
 
     def histories(self) -> Histories:
         return Histories.stored(self.ratings.open().arrays())
@@ -46,13 +49,18 @@ class Side:
         arrays = self.ratings.open().arrays()
         seen = Histories.stored(arrays)
         fallback = by_popularity(arrays["trend"] if self.period else seen.item_counts(self.n_items))
-        eval_set = EvaluationSet.of(seen, held, fallback, self.target, self.scales, n)
+        eval_set = EvaluationSet.of(
+            seen, held, fallback, self.target, self.scales, n, self.catalogued.open().array("items")
+        )
         return eval_set.sample(most_users, self.hashes.open().array("users")) if most_users else eval_set
 
     def training_set(self, seed: int) -> TrainingSet:
-        hashes = self.hashes.open().arrays()
+        hashes, histories, log = self.hashes.open().arrays(), self.histories(), self.ratings.open().arrays("log")
+        if features := self.features and ItemFeatures.stored(self.features.open().arrays()):
+            # An item that only the held-out ratings describe was not known yet.
+            features = features.only(self.catalogued.open().array("items") | (histories.item_counts(self.n_items) > 0))
         return TrainingSet(
-            self.histories(),
+            histories,
             self.target_ratings(),
             self.target.mix,
             self.scales[0],
@@ -61,6 +69,8 @@ class Side:
             seed,
             self.period,
             self.chronological,
+            Histories.stored(log) if log else None,
+            features if features and features.described.any() else None,
         )
 
     def unweighted(self) -> "Side":
@@ -76,6 +86,7 @@ class Prepared:
     weighted: Artifact
     target: Target
     serves_all: bool
+    features: Artifact
 
     @property
     def scales(self) -> list[Scale]:
@@ -85,14 +96,15 @@ class Prepared:
     def columns(self) -> list[str]:
         return ["overall", *self.rows.facts["aspects"]]
 
-    def side(self, name: str) -> Side:
+    def side(self, name: str, entry: Entry | None = None) -> Side:
+        """For fitting `entry`, it has the items' features if that uses them."""
         ratings, weighted, hashes = self.sides.part(name), self.weighted.part(name), self.rows.part("hashes")
         # What is served is for the future, however the models were measured; unless a test file measures it as it is.
-        chronological = self.sides.facts["by"] == "time" or (name == "served" and self.serves_all)
+        chronological = self.sides.facts["by"] != "hash" or (name == "served" and self.serves_all)
         period, n_items = self.sides.facts["period_seconds"], self.rows.facts["items"]
-        return Side(
-            ratings, weighted, self.target, hashes, self.scales, n_items, period, chronological and bool(period)
-        )
+        timed, features = chronological and bool(period), self.features if entry and entry.kind.uses_features else None
+        catalogued = self.rows.part("catalogued")
+        return Side(ratings, weighted, self.target, hashes, self.scales, n_items, period, timed, catalogued, features)
 
 
 @dataclass(frozen=True)

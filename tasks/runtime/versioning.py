@@ -25,8 +25,11 @@ def describe_version(
     """The ID comes from the cleaned rows, the settings and the code; not from the file's bytes or path."""
     names = run.artifacts["catalogue"].part("content")
     # These stages' keys cover their code and settings. Those upstream also cover the file's bytes.
-    keys = {label: artifact.root.name for label, artifact in run.artifacts.items() if ":" in label}
-    keys.pop("ingest:test", None)
+    keys = {
+        label: artifact.root.name
+        for label, artifact in run.artifacts.items()
+        if ":" in label and not label.startswith("ingest")
+    }
     version = digest_of([prepared, names, keys], default=identity)[:12]
     made_of: list[Artifact | Fitted] = [names, *(model.served for model in models.values())]
     settings = config.model_dump(mode="json")

@@ -67,7 +67,8 @@ def export(
     """Write every user's list to a .parquet, .jsonl, .jsonl.gz, .csv or .csv.gz file.
 
     Args:
-        table: The lists; the item × item similarities; the user × item scores, with −1 for rated; or the factors.
+        table: The lists; each item's most similar ones; all the similarities; the user × item scores, with −1 for
+            rated; or the factors.
         wide: For the similarities and the scores, a column for each item.
     """
     opened = common.open(version)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from tasteflow.reports.wording import describe_data, describe_rows
 from tasteflow.text import format_cell, printable, shortened
 
 WIDTH = 100
@@ -59,7 +60,12 @@ def print_table(rows: Sequence[Row], digits: int = 2, hide: Iterable[str] = (), 
 
 def print_data(data: dict[str, Any]) -> None:
     unrated = f"; {data['unrated']:,} of the rejected rows were seen but not rated" if data["unrated"] else ""
-    say(describe_rows(data) + f" by {data['users']:,} users of {data['items']:,} items{unrated}")
+    if events := data.get("events_file"):
+        say(describe_rows(data) + unrated)
+        say(f"Events file: {describe_rows(events)}")
+        say(f"Together: {describe_data(data)}")
+    else:
+        say(describe_rows(data) + f" by {data['users']:,} users of {data['items']:,} items{unrated}")
     if data["forgotten"]:
         say(f"{data['forgotten']:,} more rows are those of forgotten users, and were dropped.")
     if roles := data["columns"]:
@@ -68,13 +74,12 @@ def print_data(data: dict[str, Any]) -> None:
             + ", ".join(f"{role} = {header}" for role, header in roles.items() if header and role != "aspects")
         )
     low, high = data["scales"][0].values()
-    say(f"Scale: {low:g} to {high:g}. Aspects: {', '.join(data['aspects']) or 'none'}.")
+    if "events" in data:
+        say(f"Read as events, with no ratings. {data['duplicates']:,} of them repeat a user and an item.")
+    else:
+        say(f"Scale: {low:g} to {high:g}. Aspects: {', '.join(data['aspects']) or 'none'}.")
     for aspect, scale in zip(data["aspects"], data["scales"][1:], strict=True):
         if scale != data["scales"][0]:
             say(f"{aspect} has its own scale, {scale['low']:g} to {scale['high']:g}.")
     for note in data["notes"]:
         say(note)
-
-
-def describe_rows(data: dict[str, Any]) -> str:
-    return "{rows:,} rows, {rejected:,} rejected, {duplicates:,} duplicates: {ratings:,} ratings".format(**data)

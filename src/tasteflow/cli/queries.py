@@ -23,7 +23,7 @@ def recommend(
     version: VersionId = None,
     common: Common = COMMON,
 ) -> None:
-    """List the items that users have not rated and should like most.
+    """List the items that users do not have yet and should like most.
 
     With no user, the list is for everyone in --ratings, or else for a visitor. Repeat a flag to give it several values.
     """
@@ -55,7 +55,8 @@ def similar(
     if common.json:
         print_json({"item": item, "model": model, "version": opened.manifest.version, "items": rows_of(columns)})
         return
-    say(f"Like {item}, by {model}, version {opened.manifest.version}")
+    attributes = " and the attributes" if opened.features and not options.model else ""
+    say(f"Like {item}, by {model}{attributes}, version {opened.manifest.version}")
     print_table(rows_of(columns), digits=5, hide=SAID_IN_TITLE, fit=True)
     if not len(columns["item"]):
         least = least_co_raters(opened, model)
@@ -67,6 +68,7 @@ def answered_by(version: Version, choice: Choice) -> dict[str, Any]:
         "model": choice.model,
         "rated_by": version.rater_for(choice),
         "version": version.manifest.version,
+        "feedback": version.manifest.feedback,
         "weights": choice.target.named(version.manifest.aspects),
         "blend": choice.target.blend,
     }
@@ -74,5 +76,5 @@ def answered_by(version: Version, choice: Choice) -> dict[str, Any]:
 
 def in_words(answer: dict[str, Any]) -> str:
     ratings = f" (ratings by {answer['rated_by']})" if answer["rated_by"] not in (None, answer["model"]) else ""
-    weights = describe_weights(answer["weights"], answer["blend"])
-    return f"by {answer['model']}{ratings}, version {answer['version']}, {weights}"
+    weights = f", {describe_weights(answer['weights'], answer['blend'])}" * (answer["feedback"] == "ratings")
+    return f"by {answer['model']}{ratings}, version {answer['version']}{weights}"

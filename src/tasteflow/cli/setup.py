@@ -5,6 +5,7 @@ import os
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import SimpleNamespace
 from typing import Any
 
 import tomli_w
@@ -15,6 +16,7 @@ from tasteflow.cli.output import print_data, print_json, print_table, say, warn
 from tasteflow.config.loading import CONFIG_FILE, load_config
 from tasteflow.config.secrets import is_url
 from tasteflow.errors import InputError
+from tasteflow.io.feedback import ingest_as_before
 from tasteflow.io.ingestion import ingest_into
 from tasteflow.io.retries import retrying
 from tasteflow.io.sources.fetching import fetch
@@ -48,7 +50,11 @@ def init(data: str, /, *, reading: Reading = None, common: Common = COMMON) -> N
     given = config.data
     with TemporaryDirectory() as folder, sql.connect(out := Path(folder)) as database:
         source = retrying(lambda: fetch(given.require_source(), given.query, out), config.retries, warn)
-        facts = ingest_into(out, database, out, source, given.columns())
+        facts = ingest_as_before(
+            lambda columns: SimpleNamespace(facts=ingest_into(out, database, out, source, columns)),
+            given.columns(),
+            None,
+        ).facts
         [facts["users"], facts["items"]] = database.sql(
             "SELECT count(DISTINCT user_id), count(DISTINCT item_id) FROM cleaned WHERE reason IS NULL"
         ).fetchall()[0]
@@ -76,16 +82,28 @@ def _config_text(given: dict[str, Any], facts: dict[str, Any], file: Path, store
         return f"./{path}" if is_url(path) else path
 
     roles, scale = facts["columns"], facts["scales"][0]
-    understood = {"layout": "long" if roles else "wide"}
+    understood = {"layout": "long" if roles else "wide", "feedback": facts["feedback"]}
     if roles:
-        understood |= {f"{role}_col": roles[role] for role in ("user", "item", "rating", "time", "name") if roles[role]}
+        understood |= {
+            f"{role}_col": roles[role]
+            for role in ("user", "item", "rating", "time", "name", "count")
+            if roles.get(role)
+        }
         understood["aspect_cols"] = roles["aspects"]
-    settings = given | {key: near(given[key]) for key in ("source", "items") if key in given} | understood
+    settings = given | {key: near(given[key]) for key in ("source", "events", "items") if key in given} | understood
     text = "# Paths are relative to this file.\n" + tomli_w.dumps(
         {**({"store": near(str(store))} if store else {}), "data": settings}
     )
-    if any("${SECRET_" in given.get(key, "") for key in ("source", "items")):
+    if any("${SECRET_" in given.get(key, "") for key in ("source", "events", "items")):
         text += "# The password is not saved here. Put it in the environment variable that the address names.\n"
     found = {"scale": [scale["low"], scale["high"]], "missing": facts["missing"]["overall"]}
     remarks = {"scale": "as found; set it to reject ratings outside it", "missing": "numbers that mean unrated"}
-    return text + "".join(f"# {key} = {found[key]}  # {remarks[key]}\n" for key in found if key not in settings) + _REST
+    return (
+        text
+        + "".join(
+            f"# {key} = {found[key]}  # {remarks[key]}\n"
+            for key in found
+            if key not in settings and "events" not in facts
+        )
+        + _REST
+    )

@@ -7,7 +7,7 @@ from typing import Any
 from tasteflow import api
 from tasteflow.cli import queries
 from tasteflow.cli.options import COMMON, HELD_BACK, Common, Training, settings_in
-from tasteflow.cli.output import describe_rows, print_data, print_json, print_table, say, say_wrapped, warn
+from tasteflow.cli.output import print_data, print_json, print_table, say, say_wrapped, warn
 from tasteflow.config.options import RecommendOptions
 from tasteflow.config.schema import Config
 from tasteflow.data import synthetic
@@ -15,7 +15,14 @@ from tasteflow.data.weights import describe_weights
 from tasteflow.errors import InputError
 from tasteflow.reports.summary import describe_published
 from tasteflow.reports.tables import backtest_tables, headline
-from tasteflow.reports.wording import backtest_verdict, describe_holdout, describe_live, split_caveats
+from tasteflow.reports.wording import (
+    backtest_verdict,
+    describe_holdout,
+    describe_live,
+    describe_new_items,
+    describe_rows,
+    split_caveats,
+)
 from tasteflow.store.files import replacing
 from tasteflow.store.versions import Store
 
@@ -23,7 +30,7 @@ DEMO_STORE = Path(".tasteflow-demo")
 
 
 def train(data: str | None = None, /, *, training: Training = None, common: Common = COMMON) -> int:
-    """Train and compare the models on a table of ratings, and make the result the current version.
+    """Train and compare the models on a table of ratings or events, and make the result the current version.
 
     Args:
         data: A file, a folder, a pattern, a URL or a PostgreSQL address. Default: `source` in tasteflow.toml.
@@ -124,17 +131,18 @@ def print_summary(summary: dict[str, Any]) -> None:
     print_data(data)
     if data["test"]:
         say(f"Test file: {describe_rows(data['test'])}")
-    for path in filter(None, (summary["rejects"], summary["test_rejects"])):
+    for path in filter(None, (summary["rejects"], summary["events_rejects"], summary["test_rejects"])):
         say(f"Rejected rows, with line and reason: {path}")
     if data["capped_users"]:
         say(f"{data['capped_users']:,} users have over 10,000 ratings; 10,000 of each count in similarities.")
     say()
-    target = describe_weights(summary["weights"], summary["blend"])
-    say(f"On {describe_holdout(data['split'], bool(data['test']))}, {target}:")
+    target = f", {describe_weights(summary['weights'], summary['blend'])}" * ("events" not in data)
+    say(f"On {describe_holdout(data['split'], bool(data['test']))}{target}:")
     print_table(headline(summary["metrics"], summary["champions"], summary["n"]), digits=4)
     say()
+    new = summary["new_items"] and describe_new_items(summary["new_items"])
     live = summary["live"] and describe_live(summary["live"])
-    for paragraph in filter(None, [*summary["advice"], *split_caveats(data["split"]), live]):
+    for paragraph in filter(None, [*summary["advice"], *split_caveats(data["split"]), new, live]):
         say_wrapped(paragraph)
     say(f"Report: {summary['report']}")
     say(summary["gate"]["reason"])

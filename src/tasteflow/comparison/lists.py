@@ -23,6 +23,7 @@ def compare_lists(version: Version, user: object, options: RecommendOptions) -> 
         "version": version.manifest.version,
         "weights": target.named(version.manifest.aspects),
         "blend": target.blend,
+        "of": version.manifest.data["split"].get("of", "ratings"),
         "by_rating": [name for name in lists if version.lists_by_rating(name)],
         "lists": {
             name: [

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tasteflow.comparison.overlap import Overlap
+from tasteflow.data.feedback import EVENT_RATING
 from tasteflow.data.histories import Histories, pair_keys
 from tasteflow.data.training import sample_by_hash
 from tasteflow.evaluation.metrics import HeldOut, list_quality, mean_of_known, visitors_apart
@@ -34,7 +35,11 @@ def live_accuracy(old: Version, new: Version) -> dict[str, Any] | None:
     choice, excluded, n = old.choose_ranker(), old.excluded.take(before).pairs, old.manifest.config["n"]
     ours, baseline = (
         visitors_apart(
-            list_quality(rank(scorer, histories, n, old.fallback, excluded).items, held, old.manifest.scales[0]),
+            list_quality(
+                rank(scorer, old.model(choice.model).reads(histories), n, old.fallback, excluded).items,
+                held,
+                old.manifest.scales[0],
+            ),
             histories.lengths == 0,
         )
         for scorer in (old.scorer(choice), _OnlyFallback())
@@ -61,4 +66,5 @@ def _in_old_terms(old: Version, new: Version, arrived: Histories) -> HeldOut:
     keys = pair_keys(arrived.rows, np.where(items == UNKNOWN, len(old.items), items))
     order = np.argsort(keys)
     ratings = old.manifest.scales[0].to_model(new.manifest.scales[0].to_user(arrived.ratings[order, 0]))
+    ratings[arrived.is_event[order]] = EVENT_RATING
     return HeldOut.of(Histories.from_keys(keys[order], ratings[:, None], len(arrived)), ratings)

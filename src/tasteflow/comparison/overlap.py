@@ -32,7 +32,13 @@ class Overlap:
         self.users = np.append(new.users.exact(old.users.texts), UNKNOWN)
         self.items = np.append(new.items.exact(old.items.texts), UNKNOWN)
         self.keys = self.keys_in_new(old.rated)
-        self._places, self.kept = find_sorted(new.rated.pairs.keys, self.keys)
+        self._places, self._present = find_sorted(new.rated.pairs.keys, self.keys)
+        self.kept = self._present.copy()
+        # A rating that has gone is lost, even if its purchase is still there.
+        self.kept[self._present] = (
+            (old.rated.is_event[self._present]) | ~new.rated.is_event[self._places[self._present]]
+        )
+        self.still_rated = self.kept & ~old.rated.is_event
         self.weights = row_weights(old.rated)
         self.columns = [name for name in old.manifest.columns if name in new.manifest.columns]
 
@@ -41,17 +47,17 @@ class Overlap:
         return pair_keys(self.users[np.minimum(old.rows, len(self.users) - 1)], self.items[old.items])
 
     def kept_ratings(self, column: str) -> tuple[Floats, Floats]:
-        """The old and the new value of each kept rating, both on the older version's model scale."""
+        """The old and the new value of each rating that is `still_rated`, both on the older version's model scale."""
         old, new = self.old.manifest, self.new.manifest
         was, now = old.columns.index(column), new.columns.index(column)
-        given = new.scales[now].to_user(self.new.rated.ratings[self._places[self.kept], now])
-        return self.old.rated.ratings[self.kept, was], old.scales[was].to_model(given)
+        given = new.scales[now].to_user(self.new.rated.ratings[self._places[self.still_rated], now])
+        return self.old.rated.ratings[self.still_rated, was], old.scales[was].to_model(given)
 
     @cached_property
     def added(self) -> Mask:
         """For each of the newer version's ratings."""
         added = np.ones(len(self.new.rated.items), np.bool_)
-        added[self._places[self.kept]] = False
+        added[self._places[self._present]] = False
         return added
 
     @cached_property

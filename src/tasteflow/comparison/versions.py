@@ -40,6 +40,8 @@ class VersionPair:
         holdout = self.old.holdout
         keys = overlap.keys_in_new(holdout)
         fair = (keys >= 0) & ~find_sorted(self.new.histories.pairs.keys, keys)[1]
+        if old.has_events:  # someone came back to an item
+            fair &= ~find_sorted(self.old.histories.pairs.keys, holdout.pairs.keys)[1]
         fair &= ~np.isin(keys, overlap.keys[self._unfair()])
         self._held, self._keys = holdout.where(fair), keys[fair]
         self._turned: VersionPair | None = None
@@ -54,7 +56,7 @@ class VersionPair:
         overlap, versions = self.overlap, (self.old, self.new)
         changed = np.zeros(len(overlap.kept), np.bool_)
         for column in overlap.columns:
-            changed[overlap.kept] |= np.abs(np.subtract(*overlap.kept_ratings(column))) > 1e-3
+            changed[overlap.still_rated] |= np.abs(np.subtract(*overlap.kept_ratings(column))) > 1e-3
         unfair = overlap.expired | (changed & (np.average(changed, weights=overlap.weights) < _REPAIR_SHARE))
         # The older fit knows these users' earlier tastes better, through no fault of the newer one.
         users = self.old.rated.rows
@@ -76,6 +78,8 @@ class VersionPair:
         ratings = Histories.from_keys(
             self._keys, np.repeat(truth[:, None], len(new.scales), axis=1), len(self.new.users)
         )
+        if self._held.events is not None:  # the keys ascend in both versions, as the IDs are sorted in both
+            ratings = replace(ratings, events=self._held.events)
 
         overlap = self.overlap
         users, items = _inverse(overlap.users, len(self.new.users)), _inverse(overlap.items, len(self.new.items))
@@ -139,6 +143,7 @@ def compare_versions(store: Store, old: Manifest, new: Manifest) -> dict[str, An
         "rival": old.version,
         "n": old.config["n"],
         "pairs": pair.pairs,
+        "of": old.data["split"].get("of", "ratings"),
         "differences": differences,
         "lists_changed": lists_changed(Version(store, old), Version(store, new)),
     }
@@ -148,14 +153,12 @@ def lists_changed(old: Version, new: Version, users: int = 2_000) -> float | Non
     """The share of the entries in the default lists that are new, over a sample of the users that both have."""
     before = old.sample_users(users)
     after = new.users.exact(old.users.array[before].tolist())
-    lists = [
-        rank(
-            version.scorer(version.choose_ranker()),
-            version.histories.take(ids),
-            old.manifest.config["n"],
-            version.fallback,
-        ).items
-        for version, ids in ((old, before[after != UNKNOWN]), (new, after[after != UNKNOWN]))
-    ]
+
+    def lists_of(version: Version, ids: Ints) -> Ints:
+        choice, theirs = version.choose_ranker(), version.histories.take(ids)
+        read, n = version.model(choice.model).reads(theirs), old.manifest.config["n"]
+        return rank(version.scorer(choice), read, n, version.fallback, theirs.pairs).items
+
+    lists = lists_of(old, before[after != UNKNOWN]), lists_of(new, after[after != UNKNOWN])
     shared = list_overlap(lists[1], np.append(new.items.exact(old.items.texts), UNKNOWN)[lists[0]])
     return None if shared is None else 1 - shared

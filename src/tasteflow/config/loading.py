@@ -54,7 +54,7 @@ def _from_file(path: Path | None) -> dict[str, Any]:
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read the config {path}: {getattr(error, 'strerror', error)}.") from None
     # A scheduler may start the run in any folder, so a path in the file is relative to the file.
-    for *sections, key in [("store",), ("publish", "to"), *INPUT_SETTINGS]:
+    for *sections, key in [("store",), ("publish", "to"), ("publish", "similar_to"), *INPUT_SETTINGS]:
         section = values.get(sections[0]) if sections else values
         if isinstance(section, dict) and isinstance(section.get(key), str) and not is_url(section[key]):
             section[key] = path.parent / os.path.expanduser(section[key])  # noqa: PTH111  (pathlib raises for ~x)

@@ -2,6 +2,7 @@
 
 The types are those that can be typed or written in a file. Python also takes a DataFrame wherever a table is named,
 a mapping for `weights`, `where`, `most_per` and `ratings`, and a Path or a DataFrame for `only` and `never`.
+Where there are events, `ratings` may be a list of items.
 """
 
 from dataclasses import dataclass, field, fields
@@ -28,7 +29,7 @@ class RatingOptions(ModelOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class PredictOptions(RatingOptions):
-    ratings: Path | None = option(None, "A table of ratings given since the version was trained.")
+    ratings: Path | None = option(None, "A table of ratings, or of events, given since the version was trained.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,19 +40,27 @@ class ListOptions(ModelOptions):
     never: list[str] | None = option(None, "Never list these items.")
     never_file: Path | None = option(None, "A table of items never to list.")
     min_ratings: int = option(0, "List only items with at least this many ratings.")
+    max_ratings: int | None = option(None, "List only items with at most this many. 0 leaves the new items.")
     where: list[str] | None = option(None, "Conditions on the items' attributes: 'style=IPA|Stout', 'abv<6'.")
     most_per: list[str] | None = option(None, "At most so many items with one value of an attribute: brewery=2.")
     min_predicted: float | None = option(None, "List only items whose predicted rating is at least this.")
 
 
 @dataclass(frozen=True, kw_only=True)
-class RecommendOptions(ListOptions, PredictOptions):
-    rated: list[str] | None = option(None, "Ratings given since the version was trained, each as ITEM=4.5.")
+class UserListOptions(ListOptions):
+    repeats: bool = option(False, "Let a list hold what its user already has, to buy again.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecommendOptions(UserListOptions, PredictOptions):
+    rated: list[str] | None = option(
+        None, "Ratings given since the version was trained, each as ITEM=4.5; or events, each as ITEM."
+    )
     new: bool = option(False, "Give an unknown user the fallback list, rather than an error.")
 
 
 @dataclass(frozen=True, kw_only=True)
-class ExportOptions(ListOptions, RatingOptions):
+class ExportOptions(UserListOptions, RatingOptions):
     preferences: Path | None = option(None, "A table of users' own weights, with a column for each aspect.")
     leave_out_pairs: Path | None = option(None, "A table of users and items not to pair, such as past purchases.")
     leave_out_users: Path | None = option(None, "A table of users who get no list.")

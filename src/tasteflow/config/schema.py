@@ -28,6 +28,7 @@ from pydantic import (
 from tasteflow.config.inputs import inputs_of, require_not_input
 from tasteflow.config.options import FILE_OPTIONS, ExportOptions
 from tasteflow.config.secrets import conceal, is_postgres, is_url
+from tasteflow.data.feedback import Feedback
 from tasteflow.data.times import parse_duration
 from tasteflow.data.weights import Blend, parse_weights
 from tasteflow.errors import InputError, quoted, unknown
@@ -98,6 +99,10 @@ class ColumnConfig(Section):
     )
     item_col: str | None = setting(None, "The item column, likewise.")
     rating_col: str | None = setting(None, "The overall rating's column, likewise.")
+    feedback: Feedback | None = setting(
+        None, "ratings, or events such as purchases and clicks. Unset: as in the store's current version, or as found."
+    )
+    count_col: str | None = setting(None, "For events, the column that weighs each. Zero or less is a return.")
     aspect_cols: _Names | None = setting(None, "The aspects' columns, as in aroma,taste; '' for none.")
     time_col: str | None = setting(
         None, "The column that says which of two ratings of an item is the later; '' for none."
@@ -127,7 +132,12 @@ class ColumnConfig(Section):
 class DataConfig(ColumnConfig):
     source: _Location | None = setting(None, "The ratings: a file, a folder, a pattern, a URL or a PostgreSQL address.")
     query: str | None = setting(None, "For a PostgreSQL source, the SELECT that gives the ratings.")
-    items: _Location | None = setting(None, "A file with a row for each item: its name, and attributes to filter by.")
+    events: _Location | None = setting(None, "Purchases, clicks or the like, to learn from beside the ratings.")
+    events_user_col: str | None = setting(None, "In that file, the user column, if its name is not a usual one.")
+    events_item_col: str | None = setting(None, "In that file, the item column, likewise.")
+    events_time_col: str | None = setting(None, "In that file, the time column, likewise.")
+    events_query: str | None = setting(None, "For PostgreSQL, the SELECT that gives the events.")
+    items: _Location | None = setting(None, "A file with a row for each item: its name and its attributes.")
     items_key_col: str | None = setting(None, "In that file, the column of IDs.")
     items_name_col: str | None = setting(None, "In that file, the column of names.")
     items_query: str | None = setting(None, "For PostgreSQL, the SELECT that gives the items.")
@@ -139,14 +149,22 @@ class DataConfig(ColumnConfig):
         return self.source
 
     def columns(self) -> ColumnConfig:
-        return ColumnConfig(**{name: getattr(self, name) for name in ColumnConfig.model_fields})
+        own = {name: getattr(self, name) for name in ColumnConfig.model_fields}
+        return ColumnConfig(**own | ({"count_col": None} if self.events else {}))
+
+    def events_columns(self) -> ColumnConfig:
+        named = {f"{role}_col": getattr(self, f"events_{role}_col") for role in ("user", "item", "time")}
+        shared = {name: getattr(self, name) for name in ("count_col", "date_order", "max_rejected")}
+        return ColumnConfig(feedback="events", **named, **shared)
 
 
 class SplitConfig(Section):
     holdout: _Share = setting(0.2, "The share of ratings that models are measured on; by time, at most that.")
     validation: _Share = setting(0.1, "The share of the rest that champions are chosen on; by time, at most that.")
-    by: Literal["auto", "time", "hash"] = setting(
-        "auto", "time holds out the latest period, and hash ratings picked by their IDs. auto is time where it can be."
+    by: Literal["auto", "time", "hash", "last"] = setting(
+        "auto",
+        "time holds out the latest period, hash ratings picked by their IDs, and last what each user did last. "
+        "auto is time where it can be, and otherwise hash.",
     )
     period: str | None = setting(None, "That period, as in 7d. Unset: a week, or longer if few users return in one.")
 
@@ -186,6 +204,8 @@ class PublishConfig(Section, ExportOptions):
 
     to: _Location | None = setting(None, "A .parquet, .jsonl or .csv file, or a PostgreSQL address.")
     table: str = setting("recommendations", "In PostgreSQL; it may start with a schema and a dot.")
+    similar_to: _Location | None = setting(None, "Where each item's most similar items go, likewise.")
+    similar_table: str = setting("similar_items", "Their table in PostgreSQL.")
     n: Annotated[int, Field(ge=1)] | None = setting(None, "Unset: the `n` that was trained with.")  # type: ignore[assignment]
     weights: _Weights = setting(None, "Which aspects matter.")  # type: ignore[assignment]
 
@@ -198,12 +218,22 @@ class PublishConfig(Section, ExportOptions):
             return [str(each) if type(each) is int else each for each in listed]  # an ID may be written as a number
         return _absolute(value) if about.field_name in FILE_OPTIONS and isinstance(value, str | Path) else value
 
-    @field_validator("to")
+    @field_validator("to", "similar_to")
     @classmethod
     def _can_be_swapped(cls, to: str | None) -> str | None:
         if to and not is_postgres(to) and (is_url(to) or not to.lower().endswith(ENDINGS)):
             raise InputError(f"Lists are published to PostgreSQL, or to a local file ending in {quoted(ENDINGS)}.")
         return to
+
+    @model_validator(mode="after")
+    def _places_differ(self) -> Self:
+        if self.to and self.to == self.similar_to and (self.table == self.similar_table or not is_postgres(self.to)):
+            raise InputError("The lists and the similar items need a file, or a table, each.")
+        return self
+
+    @property
+    def destinations(self) -> list[str]:
+        return [place for place in (self.to, self.similar_to) if place]
 
 
 class ScheduleConfig(Section):
@@ -273,8 +303,9 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _lists_spare_the_input(self) -> Self:
-        if self.publish.to and not is_url(self.publish.to):
-            require_not_input(Path(self.publish.to), inputs_of(self.model_dump()))
+        for place in self.publish.destinations:
+            if not is_url(place):
+                require_not_input(Path(place), inputs_of(self.model_dump()))
         return self
 
     @model_validator(mode="after")

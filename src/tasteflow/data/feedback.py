@@ -1,11 +1,21 @@
-"""What a rating says for or against its item, and whose ratings count towards an item's standing."""
+"""What a rating or an event says for or against its item, and whose count towards an item's standing."""
+
+from typing import Literal
 
 import numpy as np
 
+from tasteflow.data.histories import Histories
 from tasteflow.data.scale import LOWEST
 from tasteflow.kernels.arrays import Floats, Ints, Mask
 
+Feedback = Literal["ratings", "events"]
+
+EVENT_RATING = 4.0
+"""What stands for an event among ratings on the 1 to 5 scale: the least one that is liked."""
+
 _NEUTRAL, _LEAST_NEUTRAL, _RAMP, _MOST_AGAINST = 2.25, 1.5, 1.25, -0.5
+_COUNT_WEIGHT = 0.1
+"""What each doubling of an event's count adds to its approval. Twelve of a thing is not twelve times the liking."""
 
 
 def neutral_rating(ratings: Floats) -> float:
@@ -15,10 +25,17 @@ def neutral_rating(ratings: Floats) -> float:
     return float(np.clip(ratings.mean(dtype=float) - _RAMP, _LEAST_NEUTRAL, _NEUTRAL))
 
 
-def approval(ratings: Floats, neutral: float) -> Floats:
-    """1 for a good rating, falling through 0 at `neutral`. Even a hated item was chosen, so it stops at −0.5."""
-    signed = (ratings - np.float32(neutral)) / np.float32(_RAMP)
-    return np.maximum(np.minimum(signed, np.float32(1)), np.float32(_MOST_AGAINST))
+def approval(users: Histories, neutral: float | None = None) -> Floats:
+    """1 for a good rating, falling through 0 at `neutral`. Even a hated item was chosen, so it stops at −0.5.
+
+    An event has 1 too, and more if its count is higher.
+    """
+    neutral = neutral_rating(users.without_events().ratings[:, 0]) if neutral is None else neutral
+    signed = (users.ratings[:, 0] - np.float32(neutral)) / np.float32(_RAMP)
+    signed = np.maximum(np.minimum(signed, np.float32(1)), np.float32(_MOST_AGAINST))
+    if users.events is None:
+        return signed
+    return np.where(users.events > 0, 1 + np.float32(_COUNT_WEIGHT) * (np.log2(1 + users.events) - 1), signed)
 
 
 def informative(counts: Ints) -> Mask:

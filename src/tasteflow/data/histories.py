@@ -1,13 +1,24 @@
 """Users' ratings as the models see them: dense IDs, the 1 to 5 scale, a row for each user."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tasteflow.kernels.arrays import Arrays, Floats, Ints, Mask, entry_rows, frozen, keep_entries, starts_of, take_rows
+from tasteflow.kernels.arrays import (
+    Arrays,
+    Floats,
+    Ints,
+    Mask,
+    entry_rows,
+    frozen,
+    keep_entries,
+    reduce_rows,
+    starts_of,
+    take_rows,
+)
 
 NEW_USER = -1
 
@@ -24,6 +35,13 @@ class Histories:
     """Each row's dense ID if a model was fitted on exactly this history, or else NEW_USER."""
     times: Floats | None = None
     """Of each rating, in seconds since 1970: NaN if unknown, and infinity for one that is passed with a query."""
+    events: Floats | None = None
+    """For an entry that is an event, such as a purchase, its count; 0 for a rating. None if all are ratings.
+    An event stands in `ratings` as the least rating that is liked."""
+    last_times: Floats | None = None
+    """Where someone may come back to an item, `times` has their first time and this their last."""
+    occasions: Floats | None = None
+    """And this, how many times they came."""
 
     def __post_init__(self) -> None:
         for name, dtype in _DTYPES.items():
@@ -31,12 +49,18 @@ class Histories:
                 object.__setattr__(self, name, frozen(np.ascontiguousarray(values, dtype)))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Histories, (self.starts, self.items, self.ratings, self.users, self.times)
+        return Histories, (
+            self.starts,
+            self.items,
+            self.ratings,
+            self.users,
+            *(getattr(self, name) for name in _OPTIONAL),
+        )
 
     @classmethod
     def stored(cls, arrays: Mapping[str, NDArray[Any]]) -> "Histories":
         starts = arrays["starts"]
-        return cls(starts, arrays["items"], arrays["ratings"], np.arange(len(starts) - 1), arrays.get("times"))
+        return cls(starts, arrays["items"], arrays["ratings"], np.arange(len(starts) - 1), *map(arrays.get, _OPTIONAL))
 
     @classmethod
     def from_keys(cls, keys: Ints, ratings: Floats | None, n_users: int) -> "Histories":
@@ -54,8 +78,8 @@ class Histories:
         return cls(np.zeros(2, np.int64), np.empty(0, np.uint32), np.empty((0, n_columns)), np.array([NEW_USER]))
 
     def arrays(self) -> Arrays:
-        times = {} if self.times is None else {"times": self.times}
-        return {"starts": self.starts, "items": self.items, "ratings": self.ratings, **times}
+        present = {name: values for name in _OPTIONAL if (values := getattr(self, name)) is not None}
+        return {"starts": self.starts, "items": self.items, "ratings": self.ratings, **present}
 
     def __len__(self) -> int:
         return len(self.users)
@@ -74,6 +98,10 @@ class Histories:
         return np.full(len(self.items), np.nan) if self.times is None else self.times
 
     @property
+    def is_event(self) -> Mask:
+        return np.zeros(len(self.items), np.bool_) if self.events is None else self.events > 0
+
+    @property
     def pairs(self) -> "Pairs":
         return Pairs(self.starts, self.items)
 
@@ -85,9 +113,7 @@ class Histories:
         if rows.start == 0 and rows.stop == len(self):
             return self
         starts = self.starts[rows.start : rows.stop + 1]
-        span = slice(starts[0], starts[-1])
-        times = None if self.times is None else self.times[span]
-        return Histories(starts - starts[0], self.items[span], self.ratings[span], self.users[rows], times)
+        return self._picked(starts - starts[0], slice(starts[0], starts[-1]), self.users[rows])
 
     def take(self, rows: Ints) -> "Histories":
         """The given rows. One that is out of range, such as NEW_USER, gives an empty history."""
@@ -102,12 +128,31 @@ class Histories:
         """The same users, with only the marked ratings."""
         return self._picked(*keep_entries(self.starts, keep), self.users)
 
-    def _picked(self, starts: Ints, picked: Ints, users: Ints) -> "Histories":
-        times = None if self.times is None else self.times[picked]
-        return Histories(starts, self.items[picked], self.ratings.take(picked, axis=0), users, times)
+    def without_events(self) -> "Histories":
+        return self if self.events is None else replace(self.where(self.events == 0), events=None)
+
+    def merged(self) -> "Histories":
+        """From a log, in which an item may repeat, after any rating of it. A rating stands; events' counts add up."""
+        if self.events is None:
+            return self
+        firsts = np.diff(self.pairs.keys, prepend=-1) > 0
+        once, bounds = self.where(firsts), np.append(np.flatnonzero(firsts), len(firsts))
+        counts = reduce_rows(np.add, self.events, bounds)
+        once = replace(once, events=counts * once.is_event, occasions=np.diff(bounds).astype(np.float32))
+        if self.times is None:
+            return once
+        first, last = (reduce_rows(extreme, self.times, bounds) for extreme in (np.fmin, np.fmax))
+        return replace(once, times=first, last_times=last)
+
+    def _picked(self, starts: Ints, picked: Ints | slice, users: Ints) -> "Histories":
+        ratings = self.ratings[picked] if isinstance(picked, slice) else self.ratings.take(picked, axis=0)
+        optional = [None if (values := getattr(self, name)) is None else values[picked] for name in _OPTIONAL]
+        return Histories(starts, self.items[picked], ratings, users, *optional)
 
 
-_DTYPES = {"starts": np.int64, "items": np.uint32, "ratings": np.float32, "users": np.int64, "times": np.float64}
+_OPTIONAL = ("times", "events", "last_times", "occasions")
+_DTYPES = {"starts": np.int64, "items": np.uint32, "ratings": np.float32, "users": np.int64}
+_DTYPES |= {"times": np.float64, "events": np.float32, "last_times": np.float64, "occasions": np.float32}
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from tasteflow.data.features import ItemFeatures
 from tasteflow.data.histories import Histories
 from tasteflow.data.scale import Scale
 from tasteflow.data.weights import Mix
@@ -33,6 +34,10 @@ class TrainingSet:
     """In seconds, if the histories have times: the span that lists are made for, and the unit of a rating's age."""
     chronological: bool = False
     """Whether it is to predict what comes after it. A random holdout comes from the same time, so rewards no trend."""
+    log: Histories | None = None
+    """If there are events: the histories with an entry for each time that someone came back to an item."""
+    features: ItemFeatures | None = None
+    """For a family that `uses_features`, if the items have any."""
     _kept: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -46,8 +51,28 @@ class TrainingSet:
     def item_counts(self) -> Ints:
         return frozen(self.histories.item_counts(self.n_items))
 
+    @property
+    def activity(self) -> Histories:
+        return self.log or self.histories
+
     def where(self, keep: Mask) -> "TrainingSet":
-        return replace(self, histories=self.histories.where(keep), target=self.target[keep])
+        return replace(self, histories=self.histories.where(keep), target=self.target[keep], log=None)
+
+    def during(self, start: float, end: float) -> "TrainingSet":
+        """What came after `start`, up to `end`. An entry with no time is older than any other."""
+        times = np.nan_to_num(self.activity.known_times, nan=-np.finfo(float).max)
+        within = (times > start) & (times <= end)
+        if self.log is None:
+            return self.where(within)
+        log = self.log.where(within)
+        merged = log.merged()
+        return replace(self, histories=merged, target=merged.ratings @ np.asarray(self.mix, np.float32), log=log)
+
+    def without_events(self) -> "TrainingSet":
+        if self.histories.events is None:
+            return self
+        rated, target = self.histories.without_events, self.target[~self.histories.is_event]
+        return self.shared("ratings", lambda: replace(self, histories=rated(), target=target, log=None))
 
     def shared(self, key: Hashable, make: Callable[[], _Value]) -> _Value:
         """Work that fits with different settings have in common, done once while settings are tried."""

@@ -34,7 +34,7 @@ class Target:
         if not named:
             return cls(None, blend, (1.0,) + (0.0,) * len(aspects))
         if not aspects:
-            raise InputError("Weights need aspect ratings, and this data has an overall rating only.")
+            raise InputError("Weights need aspect ratings, and this data has none.")
         for name in named:
             if name not in aspects:
                 raise unknown("aspect", name, aspects)

@@ -66,9 +66,10 @@ def adapt(
                 break
 
     def outcome(model: Model[Any], later: EvaluationSet) -> Outcome:
-        liked = later.held.ratings.where(later.held.relevant)
-        rows = np.flatnonzero(liked.lengths)
-        return Outcome(model, later.users.take(rows), liked.take(rows).pairs, later.target, map_blocks)
+        liked, with_repeats = (later.held.ratings.where(each) for each in (later.held.relevant, later.held.liked))
+        rows = np.flatnonzero(with_repeats.lengths)
+        pairs = liked.take(rows).pairs, with_repeats.take(rows).pairs
+        return Outcome(model, later.users.take(rows), *pairs, later.target, map_blocks)
 
     def past() -> Iterator[Outcome]:
         yield outcome(best.entry.open(best.arrays, data.n_items, parts), eval_set)
@@ -90,11 +91,10 @@ def _earlier_periods(data: TrainingSet) -> Iterator[tuple[TrainingSet, HeldOut]]
     """Latest first: the ratings before each period, and those in it."""
     if not data.period or not data.chronological:
         return
-    times = data.histories.known_times
     for back in range(_EARLIER_PERIODS):
-        end = latest(times) - back * data.period
-        before = ~(times > end - data.period)
-        if before.mean() < _LEAST_SHARE_BEFORE:
+        end = latest(data.activity.known_times) - back * data.period
+        before, within = data.during(-np.inf, end - data.period), data.during(end - data.period, end)
+        if len(before.target) < _LEAST_SHARE_BEFORE * len(data.target):
             return
-        if (within := ~before & (times <= end)).any():
-            yield data.where(before), HeldOut.of(data.histories.where(within), data.target[within])
+        if len(within.target):
+            yield before, HeldOut.of(within.histories, within.target)

@@ -11,7 +11,7 @@ from tasteflow.data.scale import Scale
 from tasteflow.data.training import sample_by_hash
 from tasteflow.data.weights import Target
 from tasteflow.evaluation.metrics import HeldOut, list_quality, rating_errors, visitors_apart
-from tasteflow.kernels.arrays import Arrays, Ints, Mask, balanced_blocks, joined
+from tasteflow.kernels.arrays import Arrays, Ints, Mask, balanced_blocks, find_sorted, joined
 from tasteflow.models.base import MapBlocks, Model, Rater
 from tasteflow.ranking.top_n import rank
 
@@ -35,12 +35,22 @@ class EvaluationSet:
 
     @classmethod
     def of(
-        cls, seen: Histories, held: HeldOut, fallback: Ints, target: Target, scales: Sequence[Scale], n: int
+        cls,
+        seen: Histories,
+        held: HeldOut,
+        fallback: Ints,
+        target: Target,
+        scales: Sequence[Scale],
+        n: int,
+        catalogued: Mask | bool = False,
     ) -> "EvaluationSet":
+        """An item that only the held-out ratings have could not have been listed, unless it is `catalogued`."""
+        if seen.events is not None:
+            had = find_sorted(seen.pairs.keys, held.ratings.pairs.keys)[1]
+            held = replace(held, relevant=held.relevant & ~had)
         ids = np.flatnonzero(held.ratings.lengths)
         users, counts = seen.take(ids), seen.item_counts(len(fallback))
-        # An item that only the held-out ratings have could not have been listed.
-        return cls(ids, users, held.take(ids), users, counts > 0, counts, target, scales, n, fallback)
+        return cls(ids, users, held.take(ids), users, (counts > 0) | catalogued, counts, target, scales, n, fallback)
 
     def sample(self, most: int, hashes: Ints) -> "EvaluationSet":
         rows = sample_by_hash(hashes[self.user_ids], most)
@@ -68,12 +78,13 @@ class Evaluator:
         """A row for each user: their errors, their list's quality, and the list."""
         eval_set = self.eval_set
         users, held = eval_set.users.block(block), eval_set.held.block(block)
-        columns: Arrays = {"user": eval_set.user_ids[block], "history": users.lengths, "held_out": held.ratings.lengths}
+        read, n_ratings = self.model.reads(users), held.ratings.without_events().lengths
+        columns: Arrays = {"user": eval_set.user_ids[block], "history": users.lengths, "held_out": n_ratings}
         if isinstance(self.model, Rater):
-            columns |= rating_errors(self.model, users, held, eval_set.target, eval_set.scales)
+            columns |= rating_errors(self.model, read, held, eval_set.target, eval_set.scales)
         if self.scorer:
             excluded = eval_set.excluded.block(block).pairs
-            lists = rank(self.scorer, users, eval_set.n, eval_set.fallback, excluded, eval_set.allowed).items
+            lists = rank(self.scorer, read, eval_set.n, eval_set.fallback, excluded, eval_set.allowed).items
             columns |= visitors_apart(list_quality(lists, held, eval_set.scales[0]), users.lengths == 0)
             columns |= {f"item_{place}": items for place, items in enumerate(lists.T, 1)}
         return columns

@@ -23,10 +23,19 @@ class HeldOut:
     truth: Floats
     """Each rating under the weights being measured."""
     relevant: Mask
+    """Liked, and new to the user."""
 
     @classmethod
     def of(cls, ratings: Histories, truth: Floats) -> "HeldOut":
         return cls(ratings, truth, truth >= LIKED)
+
+    @property
+    def liked(self) -> Mask:
+        return self.truth >= LIKED
+
+    def without_events(self) -> "HeldOut":
+        rated = slice(None) if self.ratings.events is None else ~self.ratings.is_event
+        return HeldOut(self.ratings.without_events(), self.truth[rated], self.relevant[rated])
 
     def block(self, rows: slice) -> "HeldOut":
         span = slice(self.ratings.starts[rows.start], self.ratings.starts[rows.stop])
@@ -45,6 +54,7 @@ def rating_errors(
     model: Rater[Any], users: Histories, held: HeldOut, target: Target, scales: Sequence[Scale]
 ) -> Arrays:
     """Each user's summed errors in the ratings' own units: for the target, then for each column."""
+    held = held.without_events()
     predicted = model.predict(users, held.ratings.pairs)
     compared = {"": (mixed(predicted, target), held.truth, scales[0])}
     if model.settings.takes_weights:
@@ -67,6 +77,7 @@ def list_quality(lists: Ints, held: HeldOut, scale: Scale) -> Arrays:
     hit = np.append(keys, -2)[places] == wanted
     ratings = np.append(held.truth, 0)[places]
     found = hit & np.append(held.relevant, False)[places]
+    hit &= ~np.append(held.ratings.is_event, False)[places]
 
     relevant = held.sum_by_user(held.relevant).astype(int)
     discounts = 1 / np.log2(np.arange(2, n + 2))

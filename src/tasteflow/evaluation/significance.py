@@ -40,11 +40,13 @@ class Difference:
 def difference(metric: str, ours: Arrays, theirs: Arrays, most_rows: int | None = None) -> Difference | None:
     """Both have a row for the same users. None if either lacks the metric. A user weighs at most `most_rows`."""
     column = {"rmse": "squared_error", "mae": "absolute_error"}.get(metric, metric)
-    if column not in ours or column not in theirs or np.isnan(ours[column]).all():
+    if column not in ours or column not in theirs:
         return None
     rows = ours["held_out"] if metric in RATING_METRICS else np.ones(len(ours[column]))
-    weights = np.minimum(1, most_rows / rows) if most_rows else 1
-    sums = (np.stack([ours[column], theirs[column], rows]) * weights)[:, ~np.isnan(ours[column])]
+    if not (measured := (rows > 0) & ~np.isnan(ours[column])).any():
+        return None
+    weights = np.minimum(1, most_rows / np.maximum(rows, 1)) if most_rows else 1
+    sums = (np.stack([ours[column], theirs[column], rows]) * weights)[:, measured]
     users = sums.shape[1]
     groups = np.stack([np.bincount(np.arange(users) % _MOST_GROUPS, values) for values in sums])
 

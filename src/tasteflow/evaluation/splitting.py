@@ -10,18 +10,19 @@ from tasteflow.data.times import DAY, choose_period, latest, returning_users, ti
 from tasteflow.errors import InputError
 from tasteflow.kernels.arrays import Floats
 
-Method = Literal["auto", "time", "hash"]
+Method = Literal["auto", "time", "hash", "last"]
 
 _LEAST_RETURNING = 50
 _SHORTEST_PERIOD = DAY / 2
 """If the latest ratings all fall within less, the times are those of an import and not of the ratings."""
+_MOST_TIED = 1 / 3
 _USUAL_SHARE = 0.2
 """Bounds the period when no holdout does."""
 
 
 @dataclass(frozen=True)
 class Split:
-    by: Literal["time", "hash"]
+    by: Literal["time", "hash", "last"]
     period: float | None
     """In seconds. None if the ratings have no times worth using."""
     why: str | None = None
@@ -35,12 +36,12 @@ def choose_split(
     times = histories.known_times
     timed = np.count_nonzero(~np.isnan(times))
     if 2 * timed <= len(times):
-        if by == "time":
-            raise InputError("A split by time needs times, and most of these ratings have none that can be believed.")
+        if by in ("time", "last"):
+            raise InputError(f"A split by {by} needs times, and most of these ratings have none that can be believed.")
         return Split("hash", None, "most ratings have no believable time" if timed and by == "auto" else None)
     period = wanted or choose_period(histories, holdout or _USUAL_SHARE)
-    if by == "time":
-        return Split("time", max(period, 1))
+    if by == "time" or by == "last":
+        return Split(by, max(period, 1))
     if period < _SHORTEST_PERIOD and not wanted:
         return Split(
             "hash",
@@ -60,4 +61,8 @@ def cuts_in_time(times: Floats, period: float, holdout: float, validation: float
     """The holdout is the latest period and the validation slice the one before, each no larger than its share."""
     first = max(latest(times) - period, time_before(times, holdout))
     earlier = times[~(times > first)]
-    return {"holdout_after": first, "validation_after": max(first - period, time_before(earlier, validation))}
+    second = max(first - period, time_before(earlier, validation))
+    if validation and not (earlier > second).any():  # as with dates, the latest time alone has more than the share
+        second = latest(earlier[earlier < latest(earlier)])
+        second = second if (earlier > second).mean() <= _MOST_TIED else first
+    return {"holdout_after": first, "validation_after": second}

@@ -1,4 +1,4 @@
-"""A source of ratings, cleaned and de-duplicated into a folder, with every row accounted for."""
+"""A source of ratings or events, cleaned and de-duplicated into a folder, with every row accounted for."""
 
 import time
 from dataclasses import asdict
@@ -8,6 +8,7 @@ from duckdb import DuckDBPyConnection
 
 from tasteflow import sql
 from tasteflow.config.schema import ColumnConfig
+from tasteflow.errors import InputError
 from tasteflow.io.columns.items import items_in_ratings
 from tasteflow.io.columns.reviews import read_reviews
 from tasteflow.io.formats.loading import load_tables
@@ -34,38 +35,50 @@ def ingest_into(
         source.require_unchanged()  # a file caught half written is no fault of its format
     table.require_rows(database)
     reviews = read_reviews(database, table, columns, trained)
-    dropped = _drop_rows_of(database, forgotten) if forgotten else []
+    dropped = _drop_rows_of(database, forgotten) if forgotten else 0
+    are_events = reviews.feedback == "events"
+    guests, returns = (_drop(database, reason) if are_events else 0 for reason in ("guest", "return"))
     rejects, skipped = find_rejects(database, table), table.notes
     if forgotten:  # a row that cannot be read may be theirs, so none is quoted
         rejects = [reject._replace(text=_WITHHELD) for reject in rejects]
         skipped = [note.partition(": ")[0] for note in skipped]
     source.require_unchanged()
     accepted = len(database.sql("FROM cleaned WHERE reason IS NULL"))
+    if not accepted and not rejects and guests + returns:
+        raise InputError(
+            f"{table.label} has no events to learn from: {guests:,} rows have no user, and {returns:,} are returns."
+        )
     require_usable(table.label, accepted, rejects, columns.max_rejected)
 
-    def save(name: str, file: str) -> int:
-        copy = f"COPY ({sql.text(name)}) TO $path (FORMAT parquet, DICTIONARY_SIZE_LIMIT 1000)"
-        return int(database.execute(copy, {"path": str(out / file)}).fetchall()[0][0])
-
-    kept = save("dedupe.sql", "ratings.parquet")
+    query = sql.text("events.sql" if are_events else "dedupe.sql")
+    copy = f"COPY ({query}) TO $path (FORMAT parquet, DICTIONARY_SIZE_LIMIT 1000)"
+    [(kept,)] = database.execute(copy, {"path": str(out / "ratings.parquet")}).fetchall()
+    if are_events:
+        kept = len(database.sql(query).select("user_id, item_id").distinct())
     seen = database.execute(sql.text("seen.sql")).fetchall() if rejects else []
     [(newest, *filled)] = database.execute(sql.text("freshness.sql"), {"now": time.time()}).fetchall()
     roles = reviews.roles
-    if roles and dropped:  # items are described from the source's own cells
-        database.execute(f"DELETE FROM {table.name} WHERE rowid IN (SELECT unnest($records))", {"records": dropped})
+    if roles and (dropped or guests or returns):  # items are described from the source's own cells
+        database.execute(f"DELETE FROM {table.name} WHERE rowid NOT IN (SELECT record FROM cleaned)")
     save_json(out / "items.json", items_in_ratings(database, table, roles, reviews.item_id) if roles else {})
     save_json(out / "seen.json", seen)
     write_rejects(out / "rejects.csv", rejects)
     return {
-        "rows": accepted + len(rejects),
+        "feedback": reviews.feedback,
+        **(
+            {"events": accepted, "guests": guests, "returns": returns, "doubtful": reviews.doubtful}
+            if are_events
+            else {}
+        ),
+        "rows": accepted + len(rejects) + guests + returns,
         "rejected": len(rejects),
         "duplicates": accepted - kept,
         "ratings": kept,
         "unrated": sum(reject.reason == UNRATED for reject in rejects),
-        "forgotten": len(dropped),
+        "forgotten": dropped,
         "newest": newest,
         "filled": dict(zip(["overall", *reviews.aspects], filled, strict=True)),
-        "columns": roles and asdict(roles),
+        "columns": roles and {role: header for role, header in asdict(roles).items() if header or role != "count"},
         "aspects": reviews.aspects,
         "scales": [asdict(scale) for scale in reviews.scales],
         "missing": reviews.missing,
@@ -73,8 +86,11 @@ def ingest_into(
     }
 
 
-def _drop_rows_of(database: DuckDBPyConnection, forgotten: Forgotten) -> list[int]:
-    """Returns their records."""
+def _drop(database: DuckDBPyConnection, reason: str) -> int:
+    return int(database.execute("DELETE FROM cleaned WHERE reason = $reason", {"reason": reason}).fetchall()[0][0])
+
+
+def _drop_rows_of(database: DuckDBPyConnection, forgotten: Forgotten) -> int:
     users = database.sql("SELECT DISTINCT user_id FROM cleaned WHERE user_id IS NOT NULL").fetchnumpy()["user_id"]
-    delete = "DELETE FROM cleaned WHERE user_id IN (SELECT unnest($users::VARCHAR[])) RETURNING record"
-    return [record for (record,) in database.execute(delete, {"users": forgotten.among(users)}).fetchall()]
+    delete = "DELETE FROM cleaned WHERE user_id IN (SELECT unnest($users::VARCHAR[]))"
+    return int(database.execute(delete, {"users": forgotten.among(users)}).fetchall()[0][0])

@@ -21,6 +21,7 @@ from tasteflow.io.columns import names
 from tasteflow.io.columns.cells import id_expression
 from tasteflow.io.columns.reviews import read_reviews
 from tasteflow.io.columns.roles import Headers, like_trained
+from tasteflow.io.feedback import require_no_verdicts
 from tasteflow.io.formats.arrow import frame_as_arrow, load_arrow
 from tasteflow.io.formats.loading import load_table
 from tasteflow.io.formats.table import Purpose, Table, TableSource
@@ -100,14 +101,21 @@ def read_preferences(source: TableSource, trained: Trained) -> dict[str, dict[st
 
 
 def read_ratings(source: TableSource, trained: Trained) -> tuple[list[str], list[str], Floats]:
-    """Users, items, and ratings in the version's columns, with NaN for one not given."""
+    """Users, items, and ratings in the version's columns, with NaN for one not given. Events have one of counts."""
     scales = [Scale(**each).widened() for each in trained["scales"]]
     scale = min(each.low for each in scales), max(each.high for each in scales)
     with _opened(source) as (database, table):
         reviews = read_reviews(database, table, ColumnConfig().model_copy(update={"scale": scale}), trained)
+        counted = reviews.roles and reviews.roles.count
         for reject in find_rejects(database, table):
-            if reject.reason != UNRATED:
+            if reject.reason not in (UNRATED, "guest", "return"):
                 raise InputError(f"Line {reject.line:,} of {table.label} cannot be used: {reject.reason}.")
+        if reviews.feedback == "events":
+            remedy = "This version learnt from events. Leave out the rows that are dislikes, and then that column."
+            require_no_verdicts({"doubtful": [each for each in reviews.doubtful if each != counted]}, trained, remedy)
+            totals = database.sql(sql.text("events.sql")).aggregate("user_id, item_id, least(sum(count), 1e9)")
+            users, items, counts = totals.fetchnumpy().values()
+            return list(users), list(items), np.asarray(counts, float)[:, None]
         found = database.execute(sql.text("dedupe.sql")).fetchnumpy()
     ratings = np.full((len(found["user_id"]), 1 + len(trained["aspects"])), np.nan)
     theirs = ["overall", *reviews.aspects]

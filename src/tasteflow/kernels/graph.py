@@ -22,10 +22,16 @@ class Graph(NamedTuple):
         return cls(*(arrays[f"{name}_{field}"] for field in cls._fields))
 
     @classmethod
+    def empty(cls, n_sources: int) -> "Graph":
+        return cls(np.zeros(n_sources + 1, np.int64), np.empty(0, np.uint32), np.empty(0, np.float32)).frozen()
+
+    @classmethod
     def of_links(cls, sources: Ints, targets: Ints, similarities: Floats, n_sources: int) -> "Graph":
         """Each row's links stay in the order given."""
-        starts, items, weights = _by_source(frozen(sources), frozen(targets), frozen(similarities), n_sources)
-        return cls(frozen(starts), frozen(items), frozen(weights))
+        return cls(*_by_source(frozen(sources), frozen(targets), frozen(similarities), n_sources)).frozen()
+
+    def frozen(self) -> "Graph":
+        return Graph(frozen(self.starts), frozen(self.items), frozen(self.similarities))
 
     def arrays(self, name: str) -> Arrays:
         return {f"{name}_{field}": array for field, array in self._asdict().items()}
@@ -34,10 +40,14 @@ class Graph(NamedTuple):
         starts, picked = keep_entries(self.starts, keep)
         return Graph(starts, self.items[picked], self.similarities[picked])
 
+    def take(self, rows: Ints) -> "Graph":
+        starts, picked = take_rows(self.starts[rows], self.starts[rows + 1])
+        return Graph(starts, self.items[picked], self.similarities[picked])
+
     def into(self, rows: Ints) -> "Graph":
         """The links of the given rows, reversed: from each item to the places in `rows` that link to it."""
-        starts, picked = take_rows(self.starts[rows], self.starts[rows + 1])
-        return Graph.of_links(self.items[picked], entry_rows(starts), self.similarities[picked], len(self.starts) - 1)
+        starts, items, similarities = self.take(rows)
+        return Graph.of_links(items, entry_rows(starts), similarities, len(self.starts) - 1)
 
     def row(self, item: int) -> Floats:
         """The item's link to every item; NaN where there is none."""
@@ -56,7 +66,14 @@ class Graph(NamedTuple):
 
     def sums_among(self, starts: Ints, sources: Ints, inputs: Floats, targets: Ints) -> Floats:
         """The same sums, for a row of `targets` each. Of a target that is given twice, the first gets the sum."""
-        return _sums_among(*self, starts, sources, inputs, targets)
+        return _sums_among(*self, frozen(starts), frozen(sources), frozen(inputs), frozen(targets))
+
+    def strongest(self, inputs: "Graph", n_targets: int, keep: int, banned: tuple[Ints, Ints], taken: Ints) -> Ints:
+        """For each row of `inputs`, the `keep` targets with the greatest positive sums, and then −1.
+
+        A row's `banned` targets, given with their starts, are left out, and so are those in its row of `taken`.
+        """
+        return _strongest(*self, *inputs.frozen(), n_targets, keep, *banned, frozen(np.ascontiguousarray(taken)))
 
 
 @kernel
@@ -124,9 +141,48 @@ def _sums_among(
         for column in range(targets.shape[1], 0, -1):
             column_of[targets[row, column - 1]] = column
         for at in range(row_starts[row], row_starts[row + 1]):
-            for link in range(np.uint64(starts[sources[at]]), np.uint64(starts[sources[at] + 1])):
+            for link in range(np.uint64(starts[sources[at]]), np.uint64(starts[sources[at] + (inputs[at] != 0)])):
                 if column_of[items[link]]:
                     sums[column_of[items[link]]] += inputs[at] * similarities[link]
         for column in range(targets.shape[1]):
             found[row, column], sums[column + 1], column_of[targets[row, column]] = sums[column + 1], 0, 0
     return found
+
+
+@kernel
+def _strongest(
+    starts: Ints,
+    items: Ints,
+    similarities: Floats,
+    row_starts: Ints,
+    sources: Ints,
+    inputs: Floats,
+    n_targets: int,
+    keep: int,
+    banned_starts: Ints,
+    banned: Ints,
+    taken: Ints,
+) -> Ints:
+    best, best_sums = np.full((len(taken), keep), -1, np.int32), np.empty(keep, np.float32)
+    sums, touched = np.zeros(n_targets, np.float32), np.empty(n_targets + 1, np.uint32)
+    for row in range(len(best)):
+        count, own = 0, best[row]
+        for at in range(row_starts[row], row_starts[row + 1]):
+            for link in range(np.uint64(starts[sources[at]]), np.uint64(starts[sources[at] + (inputs[at] > 0)])):
+                touched[np.uint64(count)] = items[link]
+                count += sums[items[link]] == 0
+                sums[items[link]] += max(inputs[at] * similarities[link], np.float32(1e-30))
+        for item in banned[banned_starts[row] : banned_starts[row + 1]]:
+            sums[item] = 0
+        for item in taken[row]:
+            if item >= 0:
+                sums[item] = 0
+        best_sums[:] = 1e-20
+        for item in touched[:count]:
+            total, sums[item], place = sums[item], 0, keep - 1
+            if total > best_sums[place]:
+                while place and total > best_sums[place - 1]:
+                    own[place], best_sums[place] = own[place - 1], best_sums[place - 1]
+                    place -= 1
+                own[place], best_sums[place] = item, total
+    return best

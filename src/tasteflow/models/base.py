@@ -11,15 +11,17 @@ from numpy.typing import NDArray
 from tasteflow.data.histories import Histories, Pairs
 from tasteflow.data.training import TrainingSet
 from tasteflow.data.weights import Target
-from tasteflow.kernels.arrays import Arrays, Floats, Ints, frozen
+from tasteflow.kernels.arrays import Arrays, Floats, Ints, frozen, starts_of
+from tasteflow.kernels.graph import Graph
 from tasteflow.ranking.tiles import Scorer, all_scores
 
 LEAST_CO_RATERS = 3
 """A similarity that rests on fewer is mostly chance."""
 
 ReasonKind = Literal[
-    "your-ratings", "trending", "most-rated", "often-tried", "highly-rated", "popular-and-liked", "best-left"
-]
+    "your-ratings", "your-events", "resembles", "new-item", "again",
+    "trending", "most-rated", "often-tried", "highly-rated", "popular-and-liked", "best-left",
+]  # fmt: skip
 MapBlocks = Callable[[Callable[[slice], Arrays], Sequence[slice]], Iterable[Arrays]]
 
 
@@ -29,6 +31,8 @@ class Outcome(NamedTuple):
     model: Any
     users: Histories
     liked: Pairs
+    with_repeats: Pairs
+    """Those, and the items that they came back to."""
     target: Target
     map_blocks: MapBlocks
 
@@ -78,6 +82,10 @@ class Settings:
 
     def for_trial(self) -> Self:
         """For fits that only choose settings. A model may cut those short, if that costs it little accuracy."""
+        return self
+
+    def without_ratings(self) -> Self:
+        """For data that is events alone. A model that can do without a part that predicts ratings drops it here."""
         return self
 
     def check_parts(self, parts: Sequence[tuple["Family", "Settings"]]) -> str | None:
@@ -131,17 +139,35 @@ class Model(ABC, Generic[_Settings]):
         """For a model whose scorers have a `fallback` of their own."""
         return None
 
+    def reads(self, users: Histories) -> Histories:
+        """What it takes of these histories. Its other methods are given no more."""
+        return users
+
     @abstractmethod
     def mix(self, target: Target) -> Scorer:
         """What scores every item for users' histories, under these weights. See ranking/tiles.py."""
+
+    def mix_with_repeats(self, target: Target) -> Scorer:
+        """For lists that may hold what a user already has. A model that knows who comes back overrides this."""
+        return self.mix(target)
 
     def explain(self, user: Histories, items: Ints, target: Target) -> Floats:
         """Items × the one user's ratings: what each rating adds to each item's score."""
         return np.zeros((len(items), len(user.items)), np.float32)
 
+    def resemblances(self, user: Histories, items: Ints) -> Floats:
+        """As `explain`, for what the ratings add through the items' attributes."""
+        return np.zeros((len(items), len(user.items)), np.float32)
+
     def similar(self, item: int) -> Floats | None:
         """Every item's similarity to `item`, NaN for none; or None if the model has no such notion."""
         return None
+
+    def neighbours(self, items: Ints) -> Graph:
+        """The same, as a row of links for each of `items`. A model that stores few links overrides this."""
+        rows = np.array([self.similar(item) for item in items.tolist()], np.float32)
+        known = np.isfinite(rows)
+        return Graph(starts_of(known.sum(axis=1)), known.nonzero()[1].astype(np.uint32), rows[known])
 
     def factors(self, users: Histories, target: Target) -> tuple[Floats, Floats]:
         """The users' and the items' vectors, each followed by its bias. Only a factor model has them."""
@@ -149,10 +175,13 @@ class Model(ABC, Generic[_Settings]):
 
 
 class Rater(Model[_Settings]):
-    """A model that predicts ratings."""
+    """A model that predicts ratings. It is never shown an event, and is not trained where there are only those."""
 
     scores_are_ratings: ClassVar[bool] = True
     clips: ClassVar[bool] = True
+
+    def reads(self, users: Histories) -> Histories:
+        return users.without_events()
 
     @abstractmethod
     def predict(self, users: Histories, pairs: Pairs) -> Floats:
@@ -204,10 +233,14 @@ class Family:
     """Whether the seed decides anything in its fit."""
     textbook: bool = False
     """Trained only when named, and a champion only when nothing else was trained."""
-    answers_similar: bool = False
-    """Whether it is the first choice for `similar`."""
+    answers_similar: int = 0
+    """The highest is the first choice for `similar`."""
     needs_times: bool = False
     """It is left out of the usual models when the ratings have none."""
+    needs_events: bool = False
+    """Likewise, when there are only ratings."""
+    uses_features: bool = False
+    """Whether its fit is given the items' features, and so is run again when an attribute changes."""
     baseline: bool = False
     """Whether it is the simple list that others are set against."""
     earlier: tuple["Family", ...] = ()

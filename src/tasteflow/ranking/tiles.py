@@ -27,6 +27,7 @@ class Scorer(Protocol):
 
     It may have a `fallback` of its own, which `rank` then takes. If it is `signed`, and so gives no score where the
     evidence is against an item, `rank` keeps the kin of a user's dislikes for the very end of the fallback.
+    If it has a method `within`, `rank` gives that the mask of allowed items, and uses the scorer that it returns.
     """
 
     def tiles(self, users: Histories, floors: Floats) -> Iterator[Tile]:

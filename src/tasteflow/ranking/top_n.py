@@ -46,6 +46,8 @@ def rank(
     """
     n = min(n, len(fallback))
     excluded = excluded or users.pairs
+    if allowed is not None and hasattr(scorer, "within"):
+        scorer = scorer.within(allowed)
     allowed = frozen(np.ones(len(fallback), np.bool_) if allowed is None else allowed)
     items = np.full((len(users), n), NO_ITEM, np.int32)
     scores = np.full((len(users), n), -np.inf, np.float32)

@@ -31,28 +31,36 @@ class Finding(NamedTuple):
 def lost_rows(overlap: Overlap, expected: Mask, rival: str, rules: GateConfig) -> Iterator[Finding]:
     """`expected` marks the old ratings that should still be there. Growth alone never gives a finding."""
     old, new, least = overlap.old.rated, overlap.new.rated, 1 - rules.most_shrinkage
-    counts = {
-        "ratings": (len(old.items), expected.sum(), len(new.items)),
-        "users": (len(old), np.count_nonzero(old.where(expected).lengths), len(new)),
-    }
+    kinds = {"ratings": (~old.is_event, ~new.is_event), "events": (old.is_event, np.ones_like(new.is_event))}
+    counts = {name: (was.sum(), (expected & was).sum(), now.sum()) for name, (was, now) in kinds.items()}
+    counts["users"] = len(old), np.count_nonzero(old.where(expected).lengths), len(new)
     for name, (before, wanted, now) in counts.items():
         if now < least * wanted:
             yield Finding(f"the {name} fell from {before:,} to {now:,} since {rival}", _CHECK_COMPLETE)
 
-    def share(marked: Mask) -> float:
-        return float(np.average(marked | ~expected, weights=overlap.weights))
+    # Each kind alone, or many events would hide the loss of a few ratings.
+    for name, (among, _) in kinds.items():
 
-    if (kept := share(overlap.kept)) < least:
-        problem = f"{1 - kept:.0%} of the ratings in {rival} are missing"
-        for kind, known in (("user", overlap.users[old.rows] >= 0), ("item", overlap.items[old.items] >= 0)):
-            if share(known) < least:
-                yield Finding(f"{problem}, as their {kind} IDs are gone", f"that the export's {kind} IDs are the same")
-                return
-        yield Finding(problem, f"{_CHECK_COMPLETE}, and that its user and item columns are in step")
+        def share(marked: Mask, among: Mask = among) -> float:
+            return float(np.average(marked | ~expected, weights=overlap.weights * among))
+
+        if among.any() and (kept := share(overlap.kept)) < least:
+            problem = f"{1 - kept:.0%} of the {name} in {rival} are missing"
+            for kind, known in (("user", overlap.users[old.rows] >= 0), ("item", overlap.items[old.items] >= 0)):
+                if share(known) < least:
+                    yield Finding(
+                        f"{problem}, as their {kind} IDs are gone", f"that the export's {kind} IDs are the same"
+                    )
+                    return
+            yield Finding(problem, f"{_CHECK_COMPLETE}, and that its user and item columns are in step")
 
 
 def broken_columns(overlap: Overlap, rules: GateConfig) -> Iterator[Finding]:
-    old, new, rated = overlap.old.manifest, overlap.new.manifest, overlap.new.rated
+    old, new, rated = overlap.old.manifest, overlap.new.manifest, overlap.new.rated.without_events()
+    if old.feedback != new.feedback:
+        yield Finding(f"it learnt from {new.feedback}, and the version before from {old.feedback}", "--feedback")
+    if "events" in (old.feedback, new.feedback):
+        return
     weights = row_weights(rated)
     for name, scale in zip(old.columns, old.scales, strict=True):
         if new.data["filled"].get(name, 0) < _EMPTY * old.data["filled"][name]:
@@ -70,7 +78,7 @@ def broken_columns(overlap: Overlap, rules: GateConfig) -> Iterator[Finding]:
 
 def changed_ratings(overlap: Overlap, rival: str) -> Iterator[Finding]:
     """Shuffled ratings, IDs that went to other users or items, and swapped columns all agree little above chance."""
-    weights = overlap.weights[overlap.kept]
+    weights = overlap.weights[overlap.still_rated]
     for name in overlap.columns:
         before, after = overlap.kept_ratings(name)
         changed = weights[np.abs(after - before) > _SAME_RATING].sum()

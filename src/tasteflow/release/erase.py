@@ -25,6 +25,7 @@ from tasteflow.store.manifest import Manifest
 from tasteflow.store.versions import Store
 from tasteflow.text import PLAIN_NUMBER, mention_of
 
+_SOURCES = ("ingest", "ingest:events")
 _Rewrite = Callable[[Path, Artifact], None]
 
 
@@ -45,7 +46,8 @@ class _Erasure:
         contents = old.open()
         rated, hashes = Histories.stored(contents.arrays("all")), contents.arrays("hashes")
         keep = self.keep[: len(rated)]
-        shutil.copytree(old.path / "ids", out / "ids")
+        for part in (name for name in ("ids", "catalogued") if (old.path / name).exists()):
+            shutil.copytree(old.path / part, out / part)
         save_json(out / "ids" / "users.json", np.array(contents.json("ids/users"), object)[keep].tolist())
         save_arrays(out / "hashes", hashes | {"users": hashes["users"][keep]})
         save_arrays(out / "all", self._histories(rated.arrays()))
@@ -113,7 +115,7 @@ def erase(store: Store, manifest: Manifest, users: Collection[str]) -> Manifest:
     erasure = _Erasure(list(users), keep, rated.take(np.flatnonzero(~keep)).items.tolist())
     rewrites: dict[str, _Rewrite | None] = {"ingest:test": erasure.test_ingest} if manifest.data["test"] else {}
     if erasure.keep.all():
-        rewrites = {label: None for label in manifest.artifacts if label != "ingest"} | rewrites
+        rewrites = {label: None for label in manifest.artifacts if label not in _SOURCES} | rewrites
     else:
         rewrites |= {stage: getattr(erasure, stage) for stage in ("reindex", "catalogue", "split", "score")}
         for name, entry in manifest.models.items():
@@ -126,12 +128,17 @@ def erase(store: Store, manifest: Manifest, users: Collection[str]) -> Manifest:
     }
     notes = [note for note in manifest.data["notes"] if not mention.search(note)]
     source = dict(manifest.config["data"])  # someone may have been left out by name
-    source["query"] = source.get("query") and mention.sub("[forgotten]", source["query"])
+    for query in ("query", "events_query"):
+        source[query] = source.get(query) and mention.sub("[forgotten]", source[query])
     erased = replace(
         manifest, artifacts=folders, data=manifest.data | {"notes": notes}, config=manifest.config | {"data": source}
     )
     if "report" not in folders:  # it shows one user's lists
-        folders["report"] = _create(store, "report", lambda out: write_report(Version(store, erased), out))
+        folders["report"] = _create(
+            store,
+            "report",
+            lambda out: write_report(Version(store, erased), store.artifact(erased, "score").facts, out),
+        )
     return erased
 
 

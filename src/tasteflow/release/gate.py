@@ -13,6 +13,7 @@ from tasteflow.models.base import MapBlocks
 from tasteflow.models.registry import MissingFamily
 from tasteflow.release.data_checks import Finding, broken_columns, changed_ratings, lost_rows
 from tasteflow.release.model_checks import changed_scoring, losses, model_changes, unlikely_additions
+from tasteflow.reports.wording import noun
 from tasteflow.serving.version import Version
 from tasteflow.store.artifacts import DamagedArtifact
 from tasteflow.store.history import History
@@ -124,15 +125,18 @@ def _basis(pair: VersionPair, changes: list[tuple[str, Difference]]) -> str:
     compared = list(dict.fromkeys(name for name, _ in changes))
     overlap, old, new = pair.overlap, pair.old.manifest, pair.new.manifest
     window = f", and {overlap.expired.sum():,} have left the time window" if overlap.expired.any() else ""
-    data = f"Of the {len(overlap.kept):,} ratings in version {old.version}, {overlap.kept.sum():,} are still there"
+    entries = "pairs of a user and an item" if old.has_events else "ratings"
+    data = f"Of the {len(overlap.kept):,} {entries} in version {old.version}, {overlap.kept.sum():,} are still there"
     if compared:
         count = f"{compared[0]} is" if len(compared) == 1 else f"The {len(compared)} models that were compared are"
         verdict = "within the gate's margins" if any(each.verdict == "worse" for _, each in changes) else "no worse"
-        models = f"{count} {verdict} on {pair.pairs:,} ratings that neither version trained on."
+        models = f"{count} {verdict} on {pair.pairs:,} {noun(old.data['split'])} that neither version trained on."
     elif not old.models.keys() & new.models.keys():
         models = "Only the data checks apply, as the two versions have no model in common."
     elif pair.pairs < LEAST_PAIRS:
-        models = f"Only the data checks apply, as just {pair.pairs} ratings are fair to both versions."
+        models = (
+            f"Only the data checks apply, as just {pair.pairs} {noun(old.data['split'])} are fair to both versions."
+        )
     else:
         models = "Only the data checks apply, as no model could be measured on enough users in both versions."
     if dropped := sorted({name for name in old.champions.values() if name and name not in new.models}):

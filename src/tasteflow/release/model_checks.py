@@ -34,13 +34,15 @@ def unlikely_additions(before: Version, pair: VersionPair, factor: float) -> Ite
     old, new = before.manifest, after.manifest
     rater = old.champions["rater"]
     usual = rater and old.metrics[rater]["rmse"]
-    added = after.rated.where(pair.overlap.added)
+    added = after.rated.where(pair.overlap.added).without_events()
     weights = row_weights(added)
     if not rater or not usual or weights.sum() < _LEAST_ADDED_ROWS or (old.weights and old.aspects != new.aspects):
         return
     items = before.items.exact(after.items.texts)[added.items]
     pairs = Pairs(added.starts, np.where(items == UNKNOWN, len(before.items), items))
-    predicted = before.rater(rater).predict(before.histories.take(before.users.exact(after.users.texts)), pairs)
+    predicted = before.rater(rater).predict(
+        before.histories.take(before.users.exact(after.users.texts)).without_events(), pairs
+    )
     given = mixed(added.ratings, old.target) if old.weights else added.ratings[:, 0]
     errors = old.scales[0].report(mixed(predicted, old.target)) - new.scales[0].report(given)
     rmse = np.sqrt(np.average(errors**2, weights=weights))
@@ -82,7 +84,7 @@ def changed_scoring(old: Version, map_blocks: MapBlocks) -> Iterator[Finding]:
     for name, entry in manifest.models.items():
         if entry.family not in built_in():
             held, n = HeldOut.of(old.holdout, mixed(old.holdout.ratings, target)), manifest.config["n"]
-            eval_set = EvaluationSet.of(old.histories, held, old.fallback, target, manifest.scales, n)
+            eval_set = EvaluationSet.of(old.histories, held, old.fallback, target, manifest.scales, n, old.catalogued)
             now = Evaluator(eval_set, old.model(name)).results(map_blocks)
             then = read_frame(store.artifact(manifest, f"evaluate:{name}").path / "users")
             for metric, title in _TITLES.items():

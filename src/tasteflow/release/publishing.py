@@ -4,18 +4,25 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from tasteflow.config.inputs import require_not_input
+from tasteflow.config.options import ListOptions
 from tasteflow.config.schema import Config
 from tasteflow.config.secrets import is_postgres
 from tasteflow.errors import InputError, TransientError
 from tasteflow.io.retries import retrying
 from tasteflow.reports.summary import EXACT_FORMATS, FORMULA_IDS
-from tasteflow.serving.export import Export, known_inputs
+from tasteflow.serving.export import Export, in_tables, known_inputs
+from tasteflow.serving.similar import SimilarItems
 from tasteflow.serving.version import Version
 from tasteflow.store.forgotten import last_forgetting
 from tasteflow.store.versions import Store
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 Announce = Callable[[str], None]
 """Is told of each retry."""
@@ -32,15 +39,16 @@ def reconcile(config: Config, replace: bool = False, announce: Announce = silent
 
     Without `replace`, the destination must be empty, or hold only versions from this store's history.
     """
-    store, destination = Store(config.store), config.publish.to
-    if destination is None or store.current() is None:
+    store, settings = Store(config.store), config.publish
+    if not settings.destinations or store.current() is None:
         return None
     # The config has checked its own source. One that was given to `train` is known only to the store.
-    if not is_postgres(destination) and (replace or config.data.source is None):
-        require_not_input(Path(destination), known_inputs(store, config))
+    for destination in settings.destinations:
+        if not is_postgres(destination) and (replace or config.data.source is None):
+            require_not_input(Path(destination), known_inputs(store, config))
     while True:
         forgetting = last_forgetting(store)
-        published = retrying(lambda: _publish(store, config, destination, replace), config.retries, announce)
+        published = retrying(lambda: _publish(store, config, replace), config.retries, announce)
         # Whoever moved the pointer, or forgot a user, meanwhile may have given up waiting for the lock.
         if (published["version"], forgetting) == (store.current(), last_forgetting(store)):
             return published
@@ -54,9 +62,41 @@ def republish(config: Config, replace: bool = False, announce: Announce = silent
     return published
 
 
-def _publish(store: Store, config: Config, destination: str, replace: bool) -> dict[str, Any]:
-    settings = config.publish
-    where = f"{settings.table} at {destination}" if is_postgres(destination) else destination
+def _publish(store: Store, config: Config, replace: bool) -> dict[str, Any]:
+    """The result is about the lists, with `similar` for the similar items; or about those, if they are alone."""
+    settings = config.publish.model_copy(update={"n": config.publish.n or config.n})
+    # The pointer is read under the lock, so that the last to write has the last version.
+    with _publishing_lock(store):
+        version, written = Version.open(store), list[dict[str, Any]]()
+        for destination, table in ((settings.to, settings.table), (settings.similar_to, settings.similar_table)):
+            if not destination:
+                continue
+            export = Export(version, settings)
+            if not export.has_items:
+                raise InputError("The filters in [publish] leave no item, so the published lists stay as they were.")
+            of_users, is_csv = (
+                not written and bool(settings.to),
+                not is_postgres(destination) and destination.lower().endswith((".csv", ".csv.gz")),
+            )
+            users, items = _leave_out_changed_ids(export) if is_csv else (0, 0)
+            source = export if of_users else _similar_items(export, is_csv)
+            result = _write(store, in_tables(source, config.workers), destination, table, replace)
+            left_out = {"users_left_out": users * of_users, "items_left_out": items}
+            written.append(result | left_out | {"version": version.manifest.version})
+    return written[0] | ({"similar": written[1]} if len(written) > 1 else {})
+
+
+def _similar_items(export: Export, is_csv: bool) -> SimilarItems:
+    """`model` under [publish] is for the lists. An item that may not be listed still has a page, and so a list."""
+    from tasteflow.io.sinks.files import changed_in_csv
+
+    version = export.version
+    items = np.flatnonzero(~changed_in_csv(version.items.texts)) if is_csv else None
+    return SimilarItems(version, ListOptions(n=export.options.n), export.filters, items)
+
+
+def _write(store: Store, parts: Iterable["pa.Table"], destination: str, table: str, replace: bool) -> dict[str, Any]:
+    where, columns = f"{table} at {destination}" if is_postgres(destination) else destination, list[str]()
 
     def check_versions(found: Iterable[str | None]) -> None:
         ours = {event.version for event in store.history().events}
@@ -66,33 +106,18 @@ def _publish(store: Store, config: Config, destination: str, replace: bool) -> d
                 "Name another place in [publish], or run `tasteflow publish --replace` to replace it."
             )
 
-    # The pointer is read under the lock, so that the last to write has the last version.
-    with _publishing_lock(store):
-        export = Export(Version.open(store), settings.model_copy(update={"n": settings.n or config.n}))
-        if not export.has_items:
-            raise InputError("The filters in [publish] leave no item, so the published lists stay as they were.")
-        users, items, columns = 0, 0, list[str]()
-        if is_postgres(destination):
-            from tasteflow.io.sinks.postgres_table import replace_rows
+    if is_postgres(destination):
+        from tasteflow.io.sinks.postgres_table import replace_rows
 
-            rows, columns = replace_rows(destination, settings.table, export.tables(config.workers), check_versions)
-        else:
-            from tasteflow.io.sinks.files import format_of, versions_in, write_tables
+        rows, columns = replace_rows(destination, table, parts, check_versions)
+    else:
+        from tasteflow.io.sinks.files import versions_in, write_tables
 
-            path = Path(destination)
-            check_versions(versions_in(path) if path.is_file() else ())
-            if format_of(path) == "csv":
-                users, items = _leave_out_changed_ids(export)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            rows = write_tables(path, export.tables(config.workers))
-    return {
-        "to": where,
-        "rows": rows,
-        "version": export.version.manifest.version,
-        "users_left_out": users,
-        "items_left_out": items,
-        "columns_left_out": columns,
-    }
+        path = Path(destination)
+        check_versions(versions_in(path) if path.is_file() else ())
+        path.parent.mkdir(parents=True, exist_ok=True)
+        rows = write_tables(path, parts)
+    return {"to": where, "rows": rows, "columns_left_out": columns}
 
 
 @contextmanager

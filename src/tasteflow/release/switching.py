@@ -49,4 +49,5 @@ def publish_after(config: Config, done: str, earlier: str | None, announce: Anno
         kind = next(kind for kind in (InputError, TransientError, OSError) if isinstance(error, kind))
         raise kind(f"{done} {error}\nOnce that is put right, `tasteflow publish` finishes the job.") from None
     left = Store(config.store).intact(earlier)
-    return {"published": published, "publish_unset": not published and bool(left and left.config["publish"]["to"])}
+    did_publish = bool(left and any(map(left.config["publish"].get, ("to", "similar_to"))))
+    return {"published": published, "publish_unset": not published and did_publish}

@@ -110,7 +110,8 @@ def draw_charts(version: Version, comparison: dict[str, Any]) -> dict[str, str]:
         drawn["overlap"] = _bars(f"What each model's lists share with {champion}'s", shares, "{:.0%}")
     users = version.histories.take(version.sample_users(_USERS_FOR_SHIFTS))
     shifts = {
-        name: sum(shifts_by_aspect(version.model(name).mix, users, version.counts, n)) / len(manifest.aspects)
+        name: sum(shifts_by_aspect(version.model(name).mix, version.model(name).reads(users), version.counts, n))
+        / len(manifest.aspects)
         for name, entry in manifest.models.items()
         if manifest.aspects and entry.settings.takes_weights
     }

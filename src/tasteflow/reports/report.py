@@ -1,5 +1,6 @@
 """A version's report, and a backtest's: each is one HTML page that needs no other file."""
 
+from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -12,14 +13,23 @@ from tasteflow.comparison.models import compare_models
 from tasteflow.config.options import RecommendOptions
 from tasteflow.reports.charts import backtest_chart, colour_of, draw_charts
 from tasteflow.reports.tables import Titled, backtest_tables, comparison_tables
-from tasteflow.reports.wording import METRICS, advice, backtest_verdict, describe_holdout, split_caveats
+from tasteflow.reports.wording import (
+    METRICS,
+    advice,
+    backtest_verdict,
+    describe_data,
+    describe_holdout,
+    describe_new_items,
+    noun,
+    split_caveats,
+)
 from tasteflow.serving.version import Version
 from tasteflow.text import format_cell
 
 _MAIN_COLUMNS = ("model", "nDCG@", "metric", "verdict", "against")
 
 
-def write_report(version: Version, folder: Path) -> dict[str, Any]:
+def write_report(version: Version, scored: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     """Returns what the Prefect UI shows of it: the advice, the first tables, and the charts by name."""
     manifest = version.manifest
     comparison = compare_models(version.store, manifest)
@@ -37,7 +47,7 @@ def write_report(version: Version, folder: Path) -> dict[str, Any]:
             f"The blend of {name}",
             [
                 {"signal": row, **{key: table.get(row) for key, table in found.items()}}
-                for row in next(iter(found.values()))
+                for row in {signal: None for table in found.values() for signal in table}
             ],
             2,
         )
@@ -52,10 +62,11 @@ def write_report(version: Version, folder: Path) -> dict[str, Any]:
     ]
     data, split = manifest.data, manifest.data["split"]
     basis = [
-        f"The models learnt from {data['ratings']:,} ratings by {data['users']:,} users of {data['items']:,} items, on "
-        f"{manifest.created[:10]}. They were measured on {describe_holdout(split, bool(data['test']))}, which they "
-        "were not shown for this. The defaults were chosen on other ratings.",
+        f"The models learnt from {describe_data(data)}, on {manifest.created[:10]}. They were measured on "
+        f"{describe_holdout(split, bool(data['test']))}, which they were not shown for this. The defaults were chosen "
+        f"on other {noun(split)}.",
         *split_caveats(split),
+        *map(describe_new_items, filter(None, [scored.get("new_items")])),
     ]
     advised = advice(comparison)
     _write_page(folder, f"tasteflow version {manifest.version}", advised, basis, list(drawn.values()), tables)

@@ -5,7 +5,7 @@ from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from tasteflow.data.weights import describe_weights
-from tasteflow.reports.wording import BY_RATING, describe_holdout
+from tasteflow.reports.wording import BY_RATING, describe_holdout, noun
 from tasteflow.text import shortened
 
 Comparison = Mapping[str, Any]
@@ -29,7 +29,7 @@ def comparison_tables(comparison: Comparison) -> dict[str, Titled]:
 
 def headline(metrics: Mapping[str, Mapping[str, Any]], champions: Mapping[str, Any], n: int) -> list[dict[str, Any]]:
     jobs = {"rater": "ratings", "ranker": "lists"}
-    return [
+    rows = [
         {
             "model": name,
             **{title if key in ("rmse", "mae") else f"{title}@{n}": each[key] for key, title in _NAMES.items()},
@@ -39,6 +39,13 @@ def headline(metrics: Mapping[str, Mapping[str, Any]], champions: Mapping[str, A
         }
         for name, each in metrics.items()
     ]
+    return _without_empty(rows, ("RMSE", "MAE", "hits rated"))
+
+
+def _without_empty(rows: list[dict[str, Any]], endings: tuple[str, ...]) -> list[dict[str, Any]]:
+    """Less the columns with these endings that no row has a value in, as with errors of ratings on events."""
+    empty = {name for name in rows[0] if name.endswith(endings) and all(row[name] is None for row in rows)}
+    return [{name: value for name, value in row.items() if name not in empty} for row in rows]
 
 
 def backtest_tables(result: Mapping[str, Any]) -> list[Titled]:
@@ -58,12 +65,12 @@ def backtest_tables(result: Mapping[str, Any]) -> list[Titled]:
         for each in periods
     ]
     ratings = sum(each["ratings"] for each in periods)
-    title = f"On the {ratings:,} ratings from {periods[0]['start']} to {periods[-1]['end']}"
+    title = f"On the {ratings:,} {noun(result)} from {periods[0]['start']} to {periods[-1]['end']}"
     return [Titled(f"{title} UTC", pooled), Titled(f"nDCG@{result['n']} for returning users, by period", by_period)]
 
 
 def _models(comparison: Comparison) -> dict[str, Titled]:
-    models, target = comparison["models"], describe_weights(comparison["weights"], comparison["blend"])
+    models, target = comparison["models"], _target(comparison, comparison["split"])
     by_column = [
         {
             "model": name,
@@ -91,16 +98,23 @@ def _models(comparison: Comparison) -> dict[str, Titled]:
         for each in comparison["differences"]
         if each["metric"] in ("rmse", "ndcg")
     ]
-    title = f"Version {comparison['version']}, on {describe_holdout(comparison['split'], comparison['test'])}, {target}"
+    title = f"Version {comparison['version']}, on {describe_holdout(comparison['split'], comparison['test'])}{target}"
     overlap = [{"model": name, **shares} for name, shares in comparison["overlap"].items()]
     return {
         "metrics": Titled(title, headline(models, comparison["champions"], comparison["n"])),
         "differences": Titled("Differences, with 95% intervals over users", differences),
         "columns": Titled("Errors by rating column", by_column, 3),
-        "activity": Titled(f"Light users (up to {comparison['light_up_to']} ratings) and heavy ones", by_activity),
+        "activity": Titled(
+            f"Light users (up to {comparison['light_up_to']} items) and heavy ones",
+            _without_empty(by_activity, ("RMSE",)),
+        ),
         "costs": Titled("Share of the catalogue listed, how popular the listed items are, and time taken", costs, 2),
         "overlap": Titled("Share of entries that two models' lists have in common", overlap, 2),
     }
+
+
+def _target(comparison: Comparison, split: Mapping[str, Any]) -> str:
+    return f", {describe_weights(comparison['weights'], comparison['blend'])}" * (noun(split) != "events")
 
 
 def _versions(comparison: Comparison) -> dict[str, Titled]:
@@ -111,7 +125,7 @@ def _versions(comparison: Comparison) -> dict[str, Titled]:
     ]
     title = f"Version {comparison['version']} against {comparison['rival']}"
     return {
-        "differences": Titled(f"{title}, on {comparison['pairs']:,} ratings that neither trained on", rows),
+        "differences": Titled(f"{title}, on {comparison['pairs']:,} {noun(comparison)} that neither trained on", rows),
         "lists": Titled(f"{title}: the default lists", [{"share of new entries": comparison["lists_changed"]}], 2),
     }
 
@@ -135,7 +149,7 @@ def _lists(comparison: Comparison) -> Titled:
         {"rank": place, **{name: entry and cell(entry) for name, entry in zip(lists, entries, strict=True)}}
         for place, entries in enumerate(zip_longest(*lists.values()), 1)
     ]
-    target = describe_weights(comparison["weights"], comparison["blend"])
-    title = f"For {comparison['user']}, version {comparison['version']}, {target}: each model's list"
+    target = _target(comparison, comparison)
+    title = f"For {comparison['user']}, version {comparison['version']}{target}: each model's list"
     order = f" Those of {', '.join(comparison['by_rating'])} are by {BY_RATING}." if comparison["by_rating"] else ""
     return Titled(f"{title}. After an item, +2 means that two other lists hold it too.{order}", rows)

@@ -12,7 +12,7 @@ BY_RATING = "highest predicted rating"
 
 METRICS = {
     "nDCG": "How near the top of their list people's next favourites were, from 0 (never listed) to 1 (always first).",
-    "visitors": "The nDCG for people with no earlier rating. The other list metrics count returning users only.",
+    "visitors": "The nDCG for people with no history. The other list metrics count returning users only.",
     "recall": "The share of the items that someone went on to like which were in their list.",
     "precision": "The share of someone's list that they went on to like.",
     "hits rated": "The mean rating that people gave to the listed items that they did try.",
@@ -35,23 +35,57 @@ def date_of(seconds: float) -> str:
     return str(np.datetime64(int(seconds // 60), "m")).replace("T", " ")
 
 
+def noun(split: Mapping[str, Any]) -> str:
+    """What the data is made of: ratings, events or both."""
+    return str(split.get("of", "ratings"))
+
+
+def describe_rows(counts: Mapping[str, Any]) -> str:
+    """Every row of a file is accounted for."""
+    if "events" not in counts:
+        return "{rows:,} rows, {rejected:,} rejected, {duplicates:,} duplicates: {ratings:,} ratings".format(**counts)
+    pattern = "{rows:,} rows, {guests:,} of guests, {returns:,} returns, {rejected:,} rejected: {events:,} events"
+    return pattern.format(**counts)
+
+
+def describe_data(data: Mapping[str, Any]) -> str:
+    events = (data.get("events_file") or {}).get("events", 0) + data.get("events", 0)
+    amounts = [f"{data['ratings']:,} ratings"] * ("events" not in data) + [f"{events:,} events"] * bool(events)
+    return f"{' and '.join(amounts)} by {data['users']:,} users of {data['items']:,} items"
+
+
+def describe_new_items(new: Mapping[str, int]) -> str:
+    share = new["entries"] / max(new["all_entries"], 1)
+    have = "items have" if new["items"] > 1 else "item has"
+    return (
+        f"{new['items']:,} new {have} not been tried by anyone. The default lists hold {new['listed']:,} of them, in "
+        f"{new['entries']:,} of their {new['all_entries']:,} entries ({share:.2%})."
+    )
+
+
 def describe_holdout(split: Mapping[str, Any], test: bool) -> str:
     """To follow the word "on"."""
     if test:
-        return f"the {split['holdout']:,} ratings of the test file"
+        return f"the {split['holdout']:,} {noun(split)} of the test file"
+    if split.get("by") == "last":
+        return f"the {split['holdout']:,} {noun(split)} that were their users' last"
     if not split.get("holdout_seconds"):
-        return f"{split['holdout']:,} held-out ratings"
+        return f"{split['holdout']:,} held-out {noun(split)}"
     days = split["holdout_seconds"] / DAY
     span = f"{days:,.0f} days" if days >= 1.5 else f"{days * 24:.3g} hours"
-    return f"the {split['holdout']:,} ratings of the last {span}"
+    return f"the {split['holdout']:,} {noun(split)} of the last {span}"
 
 
 def split_caveats(split: Mapping[str, Any]) -> list[str]:
     caveats = []
     if split.get("why"):
         caveats.append(
-            f"Ratings were held out by hash and not by time, because {split['why']}. "
+            f"{noun(split).capitalize()} were held out by hash and not by time, because {split['why']}. "
             "Figures from such a holdout are higher than the future will bring."
+        )
+    if split.get("by") == "last":
+        caveats.append(
+            "The models saw what other users did later, so these figures are higher than the future will bring."
         )
     if split.get("period_seconds") and (doubted := split["doubted_times"]):
         count = f"{doubted:,} ratings have" if doubted > 1 else "1 rating has"
@@ -90,7 +124,7 @@ def advice(comparison: Mapping[str, Any]) -> list[str]:
             best = max(better, key=lambda name: abs(changes[name]["value"] - value))
             said[0] = (
                 f"Try {best} for {job}, with --model {best}: it did clearly better on the holdout, with an {title} of "
-                f"{changes[best]['value']:.4f}. The default is still {champion}, which was chosen on other ratings."
+                f"{changes[best]['value']:.4f}. The default is still {champion}, which was chosen on other data."
             )
         elif changes:
             beaten = all(each["verdict"] == "worse" for each in changes.values())

@@ -1,4 +1,4 @@
-"""Every user's list, a block of users at a time."""
+"""Every user's list, or every item's similar ones, a block at a time."""
 
 import json
 import os
@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
 
@@ -14,17 +14,18 @@ import numpy as np
 
 from tasteflow.config.inputs import inputs_of, require_not_input
 from tasteflow.config.loading import query_config
-from tasteflow.config.options import FILE_OPTIONS, ExportOptions, given_options
+from tasteflow.config.options import FILE_OPTIONS, ExportOptions, ListOptions, given_options
 from tasteflow.config.schema import Config
 from tasteflow.data.histories import NEW_USER, Histories, pair_keys
 from tasteflow.data.weights import Target
 from tasteflow.errors import InputError, unknown
 from tasteflow.kernels.arrays import Arrays, Ints, Mask, as_table, even_blocks, joined
 from tasteflow.serving.catalogue import UNKNOWN
-from tasteflow.serving.filters import Filters, listed_ids
+from tasteflow.serving.filters import Filters
+from tasteflow.serving.given import listed_ids
 from tasteflow.serving.lists import make_lists
 from tasteflow.serving.matrices import factor_table, score_tables, similarity_tables
-from tasteflow.serving.similar import similarity_model
+from tasteflow.serving.similar import SimilarItems, similarity_model
 from tasteflow.serving.users import UserBatch
 from tasteflow.serving.version import Choice, Version
 from tasteflow.store.versions import Store
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
 
     from tasteflow.io.formats.table import TableSource
 
-TableKind = Literal["lists", "similarities", "scores", "user-factors", "item-factors"]
+TableKind = Literal["lists", "similar", "similarities", "scores", "user-factors", "item-factors"]
 
 _ROWS_PER_BLOCK = 25_000
 
@@ -43,10 +44,10 @@ _ROWS_PER_BLOCK = 25_000
 class Export:
     def __init__(self, version: Version, options: ExportOptions) -> None:
         self.version, self.options = version, options
-        self._filters = Filters.of(version, options)
+        self.filters = Filters.of(version, options)
         self._left_out = _left_out_pairs(version, options.leave_out_pairs)
         self._targets, self._target_of = self._read_preferences()
-        self.choice = Choice(self._model(), self._targets[0])
+        self.choice = Choice(self._model(), self._targets[0], options.repeats)
         self._users = np.arange(len(version.users))
         if options.leave_out_users is not None:
             given = listed_ids(options.leave_out_users, "user", version)
@@ -84,11 +85,11 @@ class Export:
 
     def leave_out(self, users: Mask, items: Mask) -> tuple[int, int]:
         """Before ranking, so that lists stay full. Returns how many users and items were not left out already."""
-        allowed = np.ones_like(items) if self._filters.allowed is None else self._filters.allowed
+        allowed = np.ones_like(items) if self.filters.allowed is None else self.filters.allowed
         dropped = users[self._users]
         self._users = self._users[~dropped]
         if items.any():
-            self._filters = replace(self._filters, allowed=allowed & ~items)
+            self.filters = replace(self.filters, allowed=allowed & ~items)
         return int(dropped.sum()), int((allowed & items).sum())
 
     @property
@@ -97,7 +98,7 @@ class Export:
 
     @property
     def has_items(self) -> bool:
-        return self._filters.allowed is None or bool(self._filters.allowed.any())
+        return self.filters.allowed is None or bool(self.filters.allowed.any())
 
     def blocks(self) -> list[slice]:
         size = max(1, _ROWS_PER_BLOCK // min(self.options.n, len(self.version.items)))
@@ -119,33 +120,35 @@ class Export:
 
     def _lists(self, users: Ints, target: int) -> Arrays:
         batch = UserBatch.stored(self.version, users)
+        batch = batch.with_repeats() if self.options.repeats else batch
         if self._left_out is not None:
             left_out = self._left_out.take(users)
             batch = batch.without(left_out.rows, left_out.items)
         return self._answer(batch, target)
 
     def _answer(self, batch: UserBatch, target: int) -> Arrays:
-        choice = Choice(self.choice.model, self._targets[target])
-        columns = make_lists(self.version, choice, batch, self.options.n, self._filters, self.options.reasons)
+        choice = replace(self.choice, target=self._targets[target])
+        columns = make_lists(self.version, choice, batch, self.options.n, self.filters, self.options.reasons)
         if self.options.reasons:  # as text, which every kind of file and table can hold
             cited = [json.dumps(items, ensure_ascii=False) for items in columns["reason_items"]]
             columns["reason_items"] = np.array(cited, object)
         return columns
 
-    def tables(self, workers: int | None = None) -> Iterator["pa.Table"]:
-        """In order, on threads, with only a few blocks in memory at once."""
-        from threadpoolctl import threadpool_limits
 
-        blocks, workers = self.blocks(), workers or os.cpu_count() or 1
-        self.columns(slice(0, 0))  # prepares the model once, rather than in each thread
-        with threadpool_limits(1), ThreadPoolExecutor(workers) as pool:
-            running: deque[Future[pa.Table]] = deque()
-            for done in range(-workers, len(blocks)):
-                if done + workers < len(blocks):
-                    running.append(pool.submit(lambda block: as_table(self.columns(block)), blocks[done + workers]))
-                if done >= 0:
-                    progress.advance(done + 1, len(blocks))
-                    yield running.popleft().result()
+def in_tables(source: Export | SimilarItems, workers: int | None = None) -> Iterator["pa.Table"]:
+    """In order, on threads, with only a few blocks in memory at once."""
+    from threadpoolctl import threadpool_limits
+
+    blocks, workers = source.blocks(), workers or os.cpu_count() or 1
+    source.columns(slice(0, 0))  # prepares the model once, rather than in each thread
+    with threadpool_limits(1), ThreadPoolExecutor(workers) as pool:
+        running: deque[Future[pa.Table]] = deque()
+        for done in range(-workers, len(blocks)):
+            if done + workers < len(blocks):
+                running.append(pool.submit(lambda block: as_table(source.columns(block)), blocks[done + workers]))
+            if done >= 0:
+                progress.advance(done + 1, len(blocks))
+                yield running.popleft().result()
 
 
 def export_to(
@@ -163,10 +166,19 @@ def export_to(
         raise InputError("Only the similarities and the scores can be wide. Choose one with --table.")
     if kind == "lists":
         lists = Export(version, options)
-        return lists.choice, write_tables(path, lists.tables(config.workers if config else None))
+        return lists.choice, write_tables(path, in_tables(lists, config.workers if config else None))
+    if kind == "similar":
+        for name in sorted(given.keys() - {each.name for each in fields(ListOptions)}):
+            raise InputError(f"--{name.replace('_', '-')} is about users, so it does not apply to similar items.")
+        finder = SimilarItems(version, options, Filters.of(version, options))
+        rows = write_tables(path, in_tables(finder, config.workers if config else None))
+        return Choice(finder.model, version.manifest.target), rows
     weighted = kind != "similarities"
     if given.keys() - {"model", "blend", *["weights"] * weighted}:
-        raise InputError(f"The {kind} table is whole: it takes a model{' and weights' * weighted}, and no more.")
+        raise InputError(
+            f"The {kind} table is whole: it takes a model{' and weights' * weighted}, and no more."
+            + " For -n and the filters, give --table similar." * (not weighted)
+        )
     if kind == "similarities":
         choice = Choice(similarity_model(version, options.model), version.manifest.target)
         return choice, write_tables(path, similarity_tables(version, choice.model, wide))

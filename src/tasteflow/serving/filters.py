@@ -1,14 +1,13 @@
 """Which items may be listed, and how many of a kind."""
 
 import operator
-import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -16,18 +15,16 @@ from tasteflow.config.options import ListOptions
 from tasteflow.data.histories import Histories, Pairs
 from tasteflow.data.weights import named_values
 from tasteflow.errors import InputError, unknown
-from tasteflow.io.columns.names import Role, attribute_name
+from tasteflow.io.columns.names import attribute_name
 from tasteflow.kernels.arrays import Mask, starts_of
 from tasteflow.ranking.limits import Caps
 from tasteflow.ranking.top_n import Lists
 from tasteflow.serving.catalogue import UNKNOWN
+from tasteflow.serving.given import IdSource, listed_ids
 from tasteflow.serving.ratings import rating_columns
 from tasteflow.serving.version import Choice, Version
+from tasteflow.text import as_number
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-IdSource: TypeAlias = "Iterable[object] | os.PathLike[str] | pd.DataFrame"
 Conditions: TypeAlias = str | Sequence[str] | Mapping[str, Any]
 
 _CONDITION = re.compile(r"([^<>=!~]+)(<=|>=|!=|<|>|=|~)(.+)", re.DOTALL)
@@ -45,6 +42,7 @@ class Filters:
         if not isinstance(options.n, int | np.integer) or options.n < 1:
             raise InputError(f"A list needs at least one place, and n is {options.n!r}.")
         if (least := options.min_predicted) is not None:
+            version.require_ratings("A least predicted rating")
             if not version.manifest.raters:
                 raise InputError("No model in this version predicts ratings, so there are none to set a minimum on.")
             if not isinstance(least, Real) or not least <= version.manifest.scales[0].high:
@@ -67,6 +65,8 @@ def _allowed_items(version: Version, options: ListOptions) -> Mask | None:
     masks = [_matching(version, *condition) for condition in _conditions(options.where or ())]
     if options.min_ratings:
         masks.append(version.counts >= options.min_ratings)
+    if options.max_ratings is not None:
+        masks.append(version.counts <= options.max_ratings)
     if only := [each for each in (options.only, _table(options.only_file)) if each is not None]:
         masks.append(_marked(version, only, required=True))
     if never := [each for each in (options.never, _table(options.never_file)) if each is not None]:
@@ -77,17 +77,6 @@ def _allowed_items(version: Version, options: ListOptions) -> Mask | None:
 def _table(source: Any) -> Any:
     """Here a text names a file. Among IDs it would be one."""
     return Path(source) if isinstance(source, str) else source
-
-
-def listed_ids(source: IdSource, role: Role, version: Version) -> list[object]:
-    """From a Path or DataFrame, its user or item column. One ID alone is a list of one, not of its letters."""
-    if isinstance(source, os.PathLike) or hasattr(source, "columns"):
-        from tasteflow.io.queries import read_ids
-
-        return [*read_ids(source, role, version.manifest.data)]  # type: ignore[arg-type]
-    if isinstance(source, str) or not isinstance(source, Iterable):
-        return [source]
-    return list(source.tolist() if hasattr(source, "tolist") else source)
 
 
 def _marked(version: Version, sources: Sequence[IdSource], required: bool) -> Mask:
@@ -152,7 +141,7 @@ def _matching(version: Version, attribute: str, relation: str, wanted: list[str]
     for value in wanted:
         test = _test(relation, value.strip())
         found = {cell for cell, pieces in parts.items() if any(map(test, pieces))}
-        if not found and relation == "=" and np.isnan(_number(value)):
+        if not found and relation == "=" and np.isnan(as_number(value)):
             raise unknown(
                 name,
                 value,
@@ -160,25 +149,18 @@ def _matching(version: Version, attribute: str, relation: str, wanted: list[str]
                 f"For a part of one, write {name}~{value}.",
             )
         matched |= found
-    if relation in _ORDERINGS and all(np.isnan(_number(cell)) for cell in parts):
+    if relation in _ORDERINGS and all(np.isnan(as_number(cell)) for cell in parts):
         raise InputError(f"The attribute {name!r} holds no numbers, so {relation} does not apply to it.")
     meets = np.fromiter(map(matched.__contains__, cells), np.bool_, len(cells))
     return ~meets if relation == "!=" else meets
 
 
 def _test(relation: str, value: str) -> Callable[[str], bool]:
-    number, folded = _number(value), value.casefold()
+    number, folded = as_number(value), value.casefold()
     if relation == "~":
         return lambda cell: folded in cell.casefold()
     if relation not in _ORDERINGS:
-        return lambda cell: cell.casefold() == folded or (number == number and _number(cell) == number)
+        return lambda cell: cell.casefold() == folded or (number == number and as_number(cell) == number)
     if np.isnan(number):
         raise InputError(f"{relation} needs a number, and {value!r} is not one.")
-    return lambda cell: _ORDERINGS[relation](_number(cell), number)
-
-
-def _number(text: str) -> float:
-    try:
-        return float(text.rstrip("% "))
-    except ValueError:
-        return np.nan
+    return lambda cell: _ORDERINGS[relation](as_number(cell), number)

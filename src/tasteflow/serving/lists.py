@@ -1,12 +1,12 @@
 """Users' lists, as columns. One query and an export both make them here."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from tasteflow.config.options import RecommendOptions
 from tasteflow.data.histories import Pairs
-from tasteflow.data.weights import named_values
 from tasteflow.errors import InputError
 from tasteflow.kernels.arrays import Arrays, starts_of
 from tasteflow.ranking.limits import rank_within
@@ -14,7 +14,7 @@ from tasteflow.ranking.top_n import Lists, rank
 from tasteflow.serving.filters import Filters
 from tasteflow.serving.ratings import rating_columns
 from tasteflow.serving.reasons import reason_columns
-from tasteflow.serving.users import VISITOR, NewRatings, UserBatch
+from tasteflow.serving.users import VISITOR, NewRatings, UserBatch, is_table, parse_rated
 from tasteflow.serving.version import Choice, Version
 from tasteflow.text import as_id
 
@@ -27,12 +27,14 @@ def recommend(
         raise InputError("Give --rated or --ratings, not both.")
     choice = version.choose_ranker(options.model, options.weights, options.blend)
     ids, ratings = list(dict.fromkeys(map(as_id, users))), None
-    passed = dict(named_values(options.rated, "Pliny=4.5")) if options.rated else options.ratings
+    passed = parse_rated(version, options.rated) if options.rated else options.ratings
     if passed is not None:
         ratings = NewRatings.read(version, passed, ids or [VISITOR])
         ids = ids or sorted(set(ratings.users))
     # {item: rating} is plainly about the user named, even if none of its items is known.
-    batch = UserBatch.of(version, ids or [VISITOR], ratings, options.new or isinstance(passed, dict))
+    batch = UserBatch.of(version, ids or [VISITOR], ratings, options.new or not (passed is None or is_table(passed)))
+    if options.repeats:
+        choice, batch = replace(choice, repeats=True), batch.with_repeats()
     return choice, make_lists(version, choice, batch, options.n, Filters.of(version, options), reasons)
 
 
@@ -62,14 +64,14 @@ def make_lists(
 
 
 def _ranked(version: Version, choice: Choice, batch: UserBatch, n: int, filters: Filters) -> Lists:
-    scorer, users, excluded = version.scorer(choice), batch.histories, batch.excluded
+    scorer, users, excluded = version.scorer(choice), version.model(choice.model).reads(batch.histories), batch.excluded
     if filters.caps is None and filters.min_predicted is None:
         return rank(scorer, users, n, version.fallback, excluded, filters.allowed)
     return rank_within(
         lambda rows, depth: rank(
             scorer, users.take(rows), depth, version.fallback, excluded.take(rows), filters.allowed
         ),
-        lambda rows, lists: filters.passing(version, choice, users.take(rows), lists),
+        lambda rows, lists: filters.passing(version, choice, batch.histories.take(rows), lists),
         len(users),
         n,
         len(version.items),

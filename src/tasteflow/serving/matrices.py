@@ -18,19 +18,20 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 RATED = -1.0
-_MOST_CELLS = 200_000_000
+_MOST_CELLS, _MOST_PAIRS = 200_000_000, 10_000_000
 _MOST_WIDE_CELLS, _MOST_WIDE_COLUMNS = 5_000_000, 16_000
 _CELLS_PER_BLOCK = 500_000
 
 
 def factor_table(version: Version, kind: str, options: RatingOptions) -> tuple[Choice, Arrays]:
     """For each user, or each item. The dot product of two rows' factors, plus both biases, is the predicted rating."""
+    version.require_ratings("A factor model")
     entries, scale = version.manifest.models, version.manifest.scales[0]
     for name in [options.model] if options.model else version.manifest.raters:
         version.require_model(name)
         if entries[name].kind.model.factors is not Model.factors:
             choice = version.choose_ranker(name, options.weights, options.blend)
-            users, items = version.model(name).factors(version.histories, choice.target)
+            users, items = version.model(name).factors(version.model(name).reads(version.histories), choice.target)
             ids, rows = (version.users, users) if kind == "user" else (version.items, items * scale.unit)
             bias = users[:, -1] * scale.unit if kind == "user" else scale.to_user(items[:, -1])
             factors = {f"factor_{number}": values for number, values in enumerate(rows.T[:-1], 1)}
@@ -46,6 +47,13 @@ def similarity_tables(version: Version, name: str, wide: bool) -> Iterator["pa.T
         similarities[np.arange(len(similarities)), np.arange(block.start, block.stop)] = 1
         return similarities
 
+    sample = np.arange(0, len(version.items), 1 + len(version.items) // 100)
+    pairs = len(version.model(name).neighbours(sample).items) * len(version.items) // len(sample)
+    if pairs > _MOST_PAIRS:
+        raise InputError(
+            f"{name} has about {pairs / 1e6:,.0f} million similarities, and the limit for this table is "
+            f"{_MOST_PAIRS // 10**6} million. For each item's nearest, give --table similar, with -n for how many."
+        )
     return _tables(version, name, ("item", "other", "similarity"), version.items.array, rows, wide)
 
 
@@ -57,7 +65,7 @@ def score_tables(version: Version, choice: Choice, wide: bool) -> Iterator["pa.T
         raise InputError(f"{RATED:g} marks a rated cell, but it is a rating on this scale. Use `predict` instead.")
 
     def rows(block: slice) -> Floats:
-        scores = all_scores(scorer, version.histories.block(block), len(version.items)).astype(float)
+        scores = all_scores(scorer, model.reads(version.histories.block(block)), len(version.items)).astype(float)
         if isinstance(model, Rater):
             scores = scale.report(scores, model.clips)
         rated = version.rated.block(block)

@@ -40,7 +40,7 @@ def rating_columns(version: Version, choice: Choice, users: Histories, pairs: Pa
     columns: Arrays = dict(zip(names, np.full((len(names), len(pairs.items)), np.nan), strict=True))
     if name is not None:
         model = version.rater(name)
-        predicted = model.predict(users, pairs)
+        predicted = model.predict(model.reads(users), pairs)
         columns["rating"] = manifest.scales[0].report(mixed(predicted, choice.target), model.clips)
         for column in range(1, len(names) if model.settings.takes_weights else 0):
             columns[names[column]] = manifest.scales[column].report(predicted[:, column], model.clips)

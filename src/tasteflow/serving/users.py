@@ -1,17 +1,20 @@
 """Whom a query is for: stored users, with any ratings that they have given since, and new ones."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tasteflow.data.feedback import EVENT_RATING
 from tasteflow.data.histories import NEW_USER, Histories, Pairs, pair_keys
 from tasteflow.data.weights import named_values
 from tasteflow.errors import InputError, unknown
 from tasteflow.kernels.arrays import Floats, Ints, Mask, find_sorted
 from tasteflow.serving.catalogue import UNKNOWN
+from tasteflow.serving.given import listed_ids
 from tasteflow.serving.version import Version
 from tasteflow.text import as_id
 
@@ -19,7 +22,7 @@ if TYPE_CHECKING:
     from tasteflow.io.formats.table import TableSource
 
 Review: TypeAlias = float | Mapping[str, float]
-RatingsSource: TypeAlias = "Mapping[Any, Review] | TableSource"
+RatingsSource: TypeAlias = "Mapping[Any, Review | None] | Iterable[object] | TableSource"
 
 VISITOR = ""
 """The ID of someone who has none. No stored user can have it."""
@@ -36,29 +39,57 @@ class NewRatings:
     given: Mask
     """Which of those were passed, and not filled in."""
 
+    events: Floats
+    """As in `Histories`."""
+
     @classmethod
     def read(cls, version: Version, source: RatingsSource, users: Sequence[object]) -> "NewRatings":
-        """From a table, or for one user from {item: rating} or {item: {"overall": 4, "aroma": 5}}."""
-        if isinstance(source, Mapping):
+        """From a table; or for one user from {item: rating}, {item: {"overall": 4, "aroma": 5}} or a list of events."""
+        if is_table(source):
+            from tasteflow.io.queries import read_ratings
+
+            raters, items, ratings = read_ratings(source, version.manifest.data)  # type: ignore[arg-type]
+            events = ratings[:, 0] if version.manifest.feedback == "events" else np.zeros(len(items))
+        else:
             distinct = {as_id(user) for user in users}
             if len(distinct) != 1:
                 raise InputError("Ratings by item are for one user. For several, give a table with a user column.")
-            raters, items, ratings = [*distinct] * len(source), list(source), _as_rows(version, list(source.values()))
-        else:
-            from tasteflow.io.queries import read_ratings
+            reviews = source if isinstance(source, Mapping) else dict.fromkeys(listed_ids(source, "item", version))
+            raters, items = [*distinct] * len(reviews), list(map(as_id, reviews))
+            ratings = _as_rows(version, list(reviews.values()))
+            events = np.array([review is None for review in reviews.values()], float)
 
-            raters, items, ratings = read_ratings(source, version.manifest.data)
         dense = version.items.get_all(items)
-        version.items.warn_unknown(items, dense, "their ratings were left out")
-        known = np.flatnonzero(dense != UNKNOWN)
-        filled = _for_models(version, ratings)[known]
-        return cls([raters[row] for row in known], dense[known], filled, ~np.isnan(ratings[known]))
+        version.items.warn_unknown(items, dense, "were left out" if events.any() else "their ratings were left out")
+        known, filled = np.flatnonzero(dense != UNKNOWN), np.full(ratings.shape, EVENT_RATING)
+        filled[events == 0] = _for_models(version, ratings[events == 0])
+        given = ~np.isnan(ratings) & (events == 0)[:, None]
+        return cls([raters[row] for row in known], dense[known], filled[known], given[known], events[known])
 
 
-def _as_rows(version: Version, reviews: Sequence[Review]) -> Floats:
+def is_table(source: object) -> bool:
+    return isinstance(source, str | os.PathLike) or hasattr(source, "columns")
+
+
+def parse_rated(version: Version, entries: list[str] | str) -> dict[str, float | None]:
+    """Each is ITEM=4.5 or, if the version has events, an item alone."""
+    rated: dict[str, float | None] = {}
+    for entry in entries.split(",") if isinstance(entries, str) else map(as_id, entries):
+        is_event = version.manifest.has_events and ("=" not in entry or version.items.get(entry) != UNKNOWN)
+        rated |= {entry: None} if is_event else dict(named_values([entry], "Pliny=4.5"))
+    return rated
+
+
+def _as_rows(version: Version, reviews: Sequence[Review | None]) -> Floats:
     columns = ["overall", *version.manifest.aspects]
     rows = np.full((len(reviews), len(columns)), np.nan)
     for row, review in zip(rows, reviews, strict=True):
+        if review is None:
+            if not version.manifest.has_events:
+                raise InputError("This version learnt from ratings, so each item needs one, as in {item: 4.5}.")
+            continue
+        if version.manifest.feedback == "events":
+            raise InputError("This version learnt from events, so it takes no ratings. List the items alone.")
         for name, rating in named_values(review if isinstance(review, Mapping) else {"overall": review}, "overall=4"):
             if name not in columns:
                 raise unknown("aspect", name, columns)
@@ -107,25 +138,37 @@ class UserBatch:
         batch = cls.stored(version, dense, np.array(ids, object))
         return batch._with(ratings) if ratings else batch
 
+    def with_repeats(self) -> "UserBatch":
+        return replace(self, excluded=Pairs(np.zeros(len(self.ids) + 1, np.int64), np.empty(0, np.uint32)))
+
     def without(self, rows: Ints, items: Ints) -> "UserBatch":
         keys = np.union1d(self.excluded.keys, pair_keys(rows, items))
         return replace(self, excluded=Histories.from_keys(keys, None, len(self.ids)).pairs)
 
     def _with(self, new: NewRatings) -> "UserBatch":
-        """A new rating takes the place of a stored one. One that is stored already changes nothing."""
+        """A new rating takes the place of a stored one. One that is stored already changes nothing.
+
+        Nor does an event for an item that the user has.
+        """
         row_of, stored = {user: row for row, user in enumerate(self.ids)}, self.histories
         rows = np.array([row_of.get(user, -1) for user in new.users], np.int64)
         passed, last = np.unique(pair_keys(rows, new.items)[::-1], return_index=True)
         picked = (len(rows) - 1 - last)[passed >= 0]
         places, same = find_sorted(stored.pairs.keys, passed[passed >= 0])
         differs = np.abs(stored.ratings[places[same]] - new.ratings[picked[same]]) > _SAME_RATING
+        differs |= stored.is_event[places[same], None]
         same[same] = ~(differs & new.given[picked[same]]).any(axis=1)
         picked = picked[~same]
         rows, items = rows[picked], new.items[picked]
 
         keys, first = np.unique(np.concatenate([pair_keys(rows, items), stored.pairs.keys]), return_index=True)
         merged = Histories.from_keys(keys, np.concatenate([new.ratings[picked], stored.ratings])[first], len(self.ids))
-        times = None if stored.times is None else np.concatenate([np.full(len(rows), np.inf), stored.times])[first]
         users = stored.users.copy()
+        of_new: dict[str, Any] = {"times": np.inf, "last_times": np.inf, "occasions": 1, "events": new.events[picked]}
         users[rows] = NEW_USER
-        return replace(self.without(rows, items), histories=replace(merged, users=users, times=times))
+        more: dict[str, Any] = {
+            name: np.concatenate([np.broadcast_to(value, len(rows)), values])[first]
+            for name, value in of_new.items()
+            if (values := getattr(stored, name)) is not None
+        }
+        return replace(self.without(rows, items), histories=replace(merged, users=users, **more))

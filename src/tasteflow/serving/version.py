@@ -1,18 +1,19 @@
 """A stored version, opened: its IDs, histories and models, and the choice of which model answers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
+from tasteflow.data.features import ItemFeatures
 from tasteflow.data.histories import Histories
 from tasteflow.data.times import believable
 from tasteflow.data.training import sample_by_hash
 from tasteflow.data.weights import Blend, Target, Weights
 from tasteflow.errors import InputError, quoted, unknown
-from tasteflow.kernels.arrays import Floats, Ints
+from tasteflow.kernels.arrays import Floats, Ints, Mask
 from tasteflow.models.base import Model, Rater, ReasonKind
 from tasteflow.ranking.tiles import Scorer
 from tasteflow.ranking.top_n import by_popularity
@@ -23,6 +24,7 @@ from tasteflow.store.manifest import Manifest
 from tasteflow.store.versions import Store
 
 _SCORERS_KEPT = 32
+_Derived = TypeVar("_Derived")
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class Choice:
 
     model: str
     target: Target
+    repeats: bool = False
+    """Whether a list may hold what its user already has."""
 
 
 class Version:
@@ -50,6 +54,7 @@ class Version:
         """As it was before the manifest was read."""
         self._trained_target = manifest.target
         self._models: dict[str, Model[Any]] = {}
+        self._derived: dict[object, Any] = {}
         self._scorers: dict[Choice, Scorer] = {}
 
     @classmethod
@@ -103,6 +108,22 @@ class Version:
         return self._rows.array("counts")
 
     @cached_property
+    def features(self) -> ItemFeatures | None:
+        return ItemFeatures.stored(self._catalogue.arrays("features"))
+
+    @property
+    def catalogued(self) -> Mask | bool:
+        """Which items the items file has. Format 2 and earlier do not say."""
+        return self._rows.arrays("catalogued").get("items", False)
+
+    def cached(self, derive: Callable[["Version"], _Derived]) -> _Derived:
+        """What many queries need, worked out on first use."""
+        if derive not in self._derived:
+            self._derived[derive] = derive(self)
+        derived: _Derived = self._derived[derive]
+        return derived
+
+    @cached_property
     def standing(self) -> Floats | Ints:
         """Each item's share of the trend, or with no times its number of ratings."""
         counts = self.counts if self._is_served else self.histories.item_counts(len(self.counts))
@@ -142,7 +163,8 @@ class Version:
     def scorer(self, choice: Choice) -> Scorer:
         scorer = self._scorers.get(choice)
         if scorer is None:
-            scorer = self.model(choice.model).mix(choice.target)
+            model = self.model(choice.model)
+            scorer = (model.mix_with_repeats if choice.repeats else model.mix)(choice.target)
             # A new dict, so that other threads never see one that is changing.
             self._scorers = dict([*self._scorers.items(), (choice, scorer)][-_SCORERS_KEPT:])
         return scorer
@@ -155,6 +177,7 @@ class Version:
     def choose_rater(
         self, model: str | None = None, weights: Weights | None = None, blend: Blend | None = None
     ) -> Choice:
+        self.require_ratings("Predicting a rating")
         if not self.manifest.raters:
             raise InputError("No model in this version predicts ratings. Train one that does, such as mf.")
         if model in self.manifest.models and model not in self.manifest.raters:
@@ -168,6 +191,10 @@ class Version:
                 return name
         usable = (name for name in self.manifest.raters if self.manifest.models[name].usable)
         return next((name for name in usable if self.can_answer(name, choice.target)), None)
+
+    def require_ratings(self, what: str) -> None:
+        if self.manifest.feedback == "events":
+            raise InputError(f"{what} needs ratings, and this version learnt from events.")
 
     def require_model(self, name: str) -> None:
         if name not in self.manifest.models:

@@ -3,13 +3,14 @@
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
+from tasteflow.data.feedback import Feedback
 from tasteflow.data.scale import Scale
 from tasteflow.data.weights import Blend, Target
 from tasteflow.errors import InputError
 from tasteflow.models.registry import Entry, MissingFamily
 
-FORMAT = 2
-"""Format 1 is read as it is: its models are of revision 1, and its sides have no times."""
+FORMAT = 3
+"""Earlier formats are read as they are: they hold ratings alone, and their models are of earlier revisions."""
 
 Metrics = dict[str, Any]
 
@@ -41,6 +42,16 @@ class Manifest:
     @property
     def columns(self) -> list[str]:
         return ["overall", *self.aspects]
+
+    @property
+    def feedback(self) -> Feedback:
+        """What the source holds. Ratings may have events beside them."""
+        feedback: Feedback = self.data.get("feedback", "ratings")
+        return feedback
+
+    @property
+    def has_events(self) -> bool:
+        return self.feedback == "events" or bool(self.data.get("events_file"))
 
     @property
     def holds_out_latest(self) -> bool:

@@ -17,6 +17,14 @@ def as_id(value: object) -> str:
     return str(value).strip()
 
 
+def as_number(text: str) -> float:
+    """An attribute's value, such as 5.2 or 5.2%. NaN if it is no number."""
+    try:
+        return float(text.rstrip("% "))
+    except ValueError:
+        return float("nan")
+
+
 def mention_of(ids: Iterable[str]) -> re.Pattern[str]:
     """Matches any of them in free text, except as part of a longer word."""
     return re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, ids))})(?!\w)")

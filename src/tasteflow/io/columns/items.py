@@ -21,7 +21,7 @@ Descriptions = dict[str, dict[str, str]]
 
 def items_in_ratings(database: DuckDBPyConnection, table: Table, roles: Roles, item_id: str) -> Descriptions:
     """The name, and every column with no role whose value belongs to the item, not to the review."""
-    used = {roles.user, roles.item, roles.rating, roles.time, roles.name, *roles.aspects}
+    used = {roles.user, roles.item, roles.rating, roles.time, roles.name, roles.count, *roles.aspects}
     spare = [header for header in table.headers if header not in used]
     spare = [
         header for header in spare[:_MOST_ATTRIBUTES] if constancy(database, table, roles.item, header)[0] >= CONSTANT
@@ -31,8 +31,8 @@ def items_in_ratings(database: DuckDBPyConnection, table: Table, roles: Roles, i
 
 def read_items(
     database: DuckDBPyConnection, table: Table, known: Collection[str], key_col: str | None, name_col: str | None
-) -> Descriptions:
-    """Of the columns named like a key, the one that holds most of the `known` IDs is it."""
+) -> tuple[set[str], Descriptions]:
+    """With the file's IDs. Of the columns named like a key, the one that holds most of the `known` IDs is it."""
     headers = Headers(table, ColumnConfig(item_col=key_col, name_col=name_col))
     named = headers.could_be("name") or ([] if table.has_header else table.headers[1:2])
     if len(named) > 1:
@@ -44,11 +44,11 @@ def read_items(
             f"Cannot tell which column of {table.label} holds the item's ID. Name it with --items-key-col."
         )
     readers = {key: id_expression(database, table.name, table.column(key), key) for key in keys}
-
-    def joins(key: str) -> int:
-        return len({each for (each,) in database.sql(f"SELECT {readers[key]} FROM {table.name}").fetchall()} & {*known})
-
-    key, name = max(keys, key=joins), next(iter(named), None)
+    ids = {
+        key: {each for (each,) in database.sql(f"SELECT {cell} FROM {table.name}").fetchall() if each}
+        for key, cell in readers.items()
+    }
+    key, name = max(keys, key=lambda key: len(ids[key].intersection(known))), next(iter(named), None)
     others = [header for header in table.headers if header not in (key, name)][:_MOST_ATTRIBUTES]
     described = _describe(database, table, readers[key], name, others)
     flags = {genre: described.pop(attribute_name(genre)) for genre in movielens.GENRES * (table.label == "u.item")}
@@ -57,7 +57,7 @@ def read_items(
         described["genres"] = {
             item: "|".join(genre for genre in flags if flags[genre].get(item) == "1") for item in items
         }
-    return described
+    return ids[key], described
 
 
 def _describe(

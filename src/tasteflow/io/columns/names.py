@@ -1,16 +1,18 @@
 """What a column's header usually means."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
-Role = Literal["user", "item", "rating", "time", "name"]
+Role = Literal["user", "item", "rating", "time", "name", "count"]
 
 _USERS = "user|reviewer|customer|member|profile|rater|person|account|author|visitor|client|reader|player|student"
+_USERS += "|buyer|shopper|listener|viewer"
 _ITEMS = (
     "item|movie|film|beer|wine|book|product|place|restaurant|hotel|business|game|song|track|album|joke|recipe"
-    "|anime|show|course|app|article|listing|offering"
+    "|anime|show|course|app|article|listing|offering|artist|video|page"
 )
+_EVENTS = "event|order|invoice|purchase|transaction|sale|click|view|visit|play|listen"
 
 # Each is matched against the header's words run together. An earlier pattern outranks a later one.
 _PATTERNS: dict[Role, tuple[str, ...]] = {
@@ -20,7 +22,7 @@ _PATTERNS: dict[Role, tuple[str, ...]] = {
         rf"(review)?({_USERS})name",
     ),
     "item": (
-        rf"({_ITEMS}){{1,2}}(id|key|no|number|code)|iid|asin|isbn|sku",
+        rf"({_ITEMS}){{1,2}}(id|key|no|number|code)|iid|asin|isbn|sku|stockcode",
         _ITEMS,
         rf"({_ITEMS})(name|title)",
         "title",
@@ -33,8 +35,10 @@ _PATTERNS: dict[Role, tuple[str, ...]] = {
     "time": (
         r"(unix)?(review|rating|rated)?(timestamp|timeunix)|unix(review)?time",
         r"(review|rating|rated|reviewed)?(time|date|datetime)|ts|(created|rated|reviewed)(at|on)|created",
+        rf"({_EVENTS})(time|date|datetime|timestamp|ts|e?d(at|on))|bought(at|on)",
     ),
-    "name": (rf"({_ITEMS})(name|title)", "title|name"),
+    "name": (rf"({_ITEMS})(name|title)", "title|name", rf"({_ITEMS})?description"),
+    "count": (rf"quantity|qty|units|({_EVENTS})?count|(n|num)?({_EVENTS})s",),
 }
 
 _NEVER_ASPECTS = frozenset(
@@ -49,6 +53,8 @@ _ASPECT_WORDS = frozenset(
     "atmosphere value cleanliness location rooms room sleep comfort staff story acting direction visuals "
     "quality plot sound graphics gameplay animation character enjoyment".split()
 )
+_VERDICT_HEADER = re.compile(r"(dis)?liked?|thumbs?|vote|verdict|sentiment|opinion|feedback|reaction|recommend(ed)?")
+_VERDICT = re.compile(r"(thumbs?\W?)?(up|down)|(dis)?liked?|loved?|hated?|good|bad|positive|negative|[👍👎★⭐].*")
 _SUMMARY = re.compile(
     r"((grand|row|column|user|item|movie) )?"
     r"(totals?|sum|mean|avg|average|median|count|std|stdev|std dev|variance|(l2 )?norm|number of ratings)"
@@ -100,6 +106,17 @@ def may_be_aspect(header: str) -> bool:
 
 def sounds_like_aspect(header: str) -> bool:
     return bool(words(header)) and set(words(header)) - _RATING_WORDS <= _ASPECT_WORDS
+
+
+def sounds_like_verdict(header: str, values: Iterable[str]) -> bool:
+    named = any(word in _RATING_WORDS - {"review"} or _VERDICT_HEADER.fullmatch(word) for word in words(header))
+    return (named and may_be_aspect(header)) or any(_VERDICT.fullmatch(value.casefold()) for value in values)
+
+
+def is_no_verdict(header: str) -> bool:
+    """An ID, or a blank: pandas saves its row numbers under one."""
+    parts = words(header) or ["index"]
+    return parts[-1] in ("id", "no", "number", "key", "code", "index", "session") or parts[0] == "unnamed"
 
 
 def attribute_name(header: str) -> str:

@@ -1,7 +1,7 @@
 """A table of ratings, long or wide, as the table `cleaned`: a row for each review, with any reason to reject it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
@@ -9,19 +9,26 @@ from duckdb import DuckDBPyConnection
 
 from tasteflow import sql
 from tasteflow.config.schema import ColumnConfig
-from tasteflow.data.scale import Scale
+from tasteflow.data.feedback import Feedback
+from tasteflow.data.scale import HIGHEST, LOWEST, Scale
 from tasteflow.errors import unknown
 from tasteflow.io.columns import names, sheets
 from tasteflow.io.columns.cells import id_expression, time_expression
-from tasteflow.io.columns.roles import Roles, find_roles, like_trained
+from tasteflow.io.columns.roles import Headers, Roles, find_roles, like_trained
 from tasteflow.io.columns.scales import Reading, read_scales
 from tasteflow.io.columns.values import Values, read_values
+from tasteflow.io.columns.verdicts import doubtful_columns
 from tasteflow.io.formats.table import Table
+
+_MOST_DOUBTED = 100
 
 
 @dataclass(frozen=True)
 class Reviews:
-    """What was understood. `cleaned` has record, cell, user_id, item_id, time, rating_0, rating_1... and reason."""
+    """What was understood. `cleaned` has record, cell, user_id, item_id, time, rating_0, rating_1... and reason.
+
+    Events have a count in place of the ratings.
+    """
 
     roles: Roles | None
     """None for a wide sheet."""
@@ -32,6 +39,9 @@ class Reviews:
     notes: list[str]
     item_id: str = ""
     """The SQL that reads an item's ID from the table, if that is no sheet."""
+    feedback: Feedback = "ratings"
+    doubtful: list[str] = field(default_factory=list)
+    """For events, the columns that may hold ratings or verdicts."""
 
 
 def read_reviews(
@@ -50,6 +60,26 @@ def read_reviews(
         return read_values(database, table.name, cell(header))
 
     roles, notes = find_roles(database, table, given, values_of)
+    user, item, time = (
+        cell(roles.user),
+        id_expression(database, table.name, cell(roles.item), roles.item),
+        "NULL::DOUBLE",
+    )
+    if roles.are_events:  # R and pandas write a guest as NA
+        user = f"CASE WHEN NOT is_blank({user}) THEN {user} END"
+    if roles.time:
+        time = time_expression(database, table.name, cell(roles.time), roles.time, given.date_order)
+    user = id_expression(database, table.name, user, roles.user)
+    keys = f"rowid AS record, 0 AS cell, {user} AS user_id, {item} AS item_id, {time} AS time"
+    if roles.are_events:
+        _clean_events(
+            database, table.name, keys, f"as_rating({cell(roles.count)})" if roles.count else "1", roles.count
+        )
+        settled = {roles.user, roles.item, roles.time, roles.name, given.count_col and roles.count}
+        settled.update(map(Headers(table, given).find, given.ignore_cols))
+        spare = [header for header in table.headers if header not in settled][:_MOST_DOUBTED]
+        return _events(roles, notes, item, doubtful_columns(database, table, roles, spare))
+
     aspects = names.aspect_names(roles.aspects, roles.rating)
     if trained and trained["columns"]:
         known = dict(zip(trained["columns"]["aspects"], trained["aspects"], strict=True))
@@ -58,11 +88,6 @@ def read_reviews(
     missing = _known_markers(given, trained, dict(zip(["overall", *aspects], headers, strict=True)))
     reading = read_scales({header: values_of(header) for header in headers}, given.scale, missing)
 
-    user, item = (id_expression(database, table.name, table.column(key), key) for key in (roles.user, roles.item))
-    time = "NULL::DOUBLE"
-    if roles.time:
-        time = time_expression(database, table.name, table.column(roles.time), roles.time, given.date_order)
-    keys = f"rowid AS record, 0 AS cell, {user} AS user_id, {item} AS item_id, {time} AS time"
     _clean(database, table.name, keys, list(map(cell, headers)), headers, reading, given)
     markers = dict(zip(["overall", *aspects], reading.markers, strict=True))
     return Reviews(roles, aspects, reading.scales, markers, notes + reading.notes, item)
@@ -72,15 +97,27 @@ def _read_wide(
     database: DuckDBPyConnection, table: Table, given: ColumnConfig, trained: Mapping[str, Any] | None
 ) -> Reviews:
     notes, header = sheets.melt(database, table, given), "the sheet"
-    missing = _known_markers(given, trained, {"overall": header})
-    reading = read_scales({header: read_values(database, "melted", "rating")}, given.scale, missing)
+    keys, values = "record, cell, user_id, item_id, NULL::DOUBLE AS time", read_values(database, "melted", "rating")
+    if given.feedback == "events" or (given.feedback is None and len(values.numbers) == 1):
+        database.execute("DELETE FROM melted WHERE as_rating(rating) = 0")
+        _clean_events(database, "melted", keys, "as_rating(rating)", "the count")
+        return _events(None, notes, "", [])
+    reading = read_scales({header: values}, given.scale, _known_markers(given, trained, {"overall": header}))
     # Here a marker only fills a cell that would be blank. It does not say that the item was seen.
     database.execute(
         "DELETE FROM melted WHERE list_contains($markers::DOUBLE[], as_rating(rating))", {"markers": reading.markers[0]}
     )
-    keys = "record, cell, user_id, item_id, NULL::DOUBLE AS time"
     _clean(database, "melted", keys, ["rating"], ["the rating"], reading, given)
     return Reviews(None, [], reading.scales, {"overall": reading.markers[0]}, notes + reading.notes)
+
+
+def _events(roles: Roles | None, notes: list[str], item_id: str, doubtful: list[str]) -> Reviews:
+    return Reviews(roles, [], [Scale(LOWEST, HIGHEST)], {"overall": []}, notes, item_id, "events", doubtful)
+
+
+def _clean_events(database: DuckDBPyConnection, relation: str, keys: str, count: str, header: str | None) -> None:
+    database.execute(f"CREATE OR REPLACE VIEW actions AS SELECT {keys}, {count}::DOUBLE AS count FROM {relation}")
+    sql.create(database, "cleaned", "clean_events.sql", count_column=header or "")
 
 
 def _known_markers(

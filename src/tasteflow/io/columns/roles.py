@@ -17,6 +17,7 @@ from tasteflow.io.formats.table import Table
 CONSTANT = 0.9
 """The share of items that must keep one value for it to be theirs. Some get renamed or reclassified."""
 _LEAST_GROUPS = 20
+_CONSTANT_NAME = 0.7
 ROW_NUMBER = "#"
 """As the user column, it says that each row is a user, known by its number."""
 
@@ -31,6 +32,11 @@ class Roles:
     aspects: list[str]
     time: str | None
     name: str | None
+    count: str | None = None
+
+    @property
+    def are_events(self) -> bool:
+        return not self.rating and not self.aspects
 
 
 class Headers:
@@ -78,10 +84,10 @@ class Headers:
             raise self.missing(role)
         return header
 
-    def missing(self, role: names.Role) -> InputError:
+    def missing(self, role: names.Role, otherwise: str = "") -> InputError:
         return InputError(
             f"Cannot tell which column of {self._table.label} holds the {role}. "
-            f"Name it with --{role}-col. The columns are {quoted(self._table.headers)}."
+            f"Name it with --{role}-col.{otherwise} The columns are {quoted(self._table.headers)}."
         )
 
 
@@ -90,13 +96,14 @@ def like_trained(given: ColumnConfig, table: Table, trained: Mapping[str, Any] |
 
     `trained` holds what ingesting those ratings reported.
     """
-    if not trained or not table.has_header:
+    if not trained:
         return given
-    roles = trained["columns"] or {"aspects": []}
+    roles = (table.has_header and trained["columns"]) or {"aspects": []}
     found: dict[str, Any] = {
         f"{role}_col": roles.get(role) if roles.get(role) in table.headers else None
-        for role in ("user", "item", "rating", "time")
+        for role in ("user", "item", "rating", "time", "count")
     }
+    found["feedback"] = trained.get("feedback", "ratings")
     aspects = [*roles["aspects"], *trained["aspects"]]
     found["aspect_cols"] = [header for header in table.headers if header in aspects] or None
     return given.model_copy(update={key: value for key, value in found.items() if getattr(given, key) is None})
@@ -111,13 +118,17 @@ def find_roles(
         given = _by_position(database, table, given, values_of)
         notes.append(f"There is no header, so the user is column {given.user_col} and the item {given.item_col}.")
     headers = Headers(table, given)
-    user, item, rating = headers.required("user"), headers.required("item"), headers.optional("rating")
+    user, item = headers.required("user"), headers.required("item")
+    rating = None if given.feedback == "events" else headers.optional("rating")
     time = None if given.time_col == "" else headers.optional("time")
+
     # Beside reviews, a bare "title" or "name" is as likely the review's or the reviewer's.
     name = next(iter(headers.could_be("name")), None)
-    if name and not given.name_col and len(names.words(name)) == 1 and not _is_constant(database, table, item, name, 0):
+    bare = name and not given.name_col and len(names.words(name)) == 1
+    if name and bare and constancy(database, table, item, name)[0] < _CONSTANT_NAME:
         name = None
-    aspects = headers.aspects
+
+    aspects = [] if given.feedback == "events" else headers.aspects
     if aspects is None:
         ignored = {name, *map(headers.find, given.ignore_cols)}
         possible = [header for header in headers.free if header not in ignored and names.may_be_aspect(header)]
@@ -125,17 +136,25 @@ def find_roles(
             header
             for header in possible * table.has_header
             if _holds_ratings(database, table, header, rating, values_of)
-            and not any(_is_constant(database, table, key, header, _LEAST_GROUPS) for key in (item, user))
+            and not _describes(database, table, header, item, user)
         ]
-    if not rating and not aspects:
-        raise headers.missing("rating")
+    if given.feedback == "ratings" and not rating and not aspects:
+        raise headers.missing("rating", " If its rows are purchases or clicks, give --feedback events.")
+    if given.feedback is None and _all_equal([values_of(header) for header in (rating, *aspects) if header]):
+        rating, aspects = None, []
     if len(aspects) > limits.ASPECTS:
         raise InputError(
             f"{table.label} has {len(aspects)} aspects; the limit is {limits.ASPECTS}. Choose with --aspect-cols."
         )
     for header in aspects:
         headers.find(header)  # refuses a header that stands twice
-    return Roles(user, item, rating, aspects, time, name), notes
+    count = None if rating or aspects or given.count_col == "" else headers.optional("count")
+    return Roles(user, item, rating, aspects, time, name, count), notes
+
+
+def _all_equal(columns: list[Values]) -> bool:
+    """Such ratings only say that something happened."""
+    return len({number for column in columns for number in column.numbers[:2]}) == 1
 
 
 def counts_rows(database: DuckDBPyConnection, table: Table) -> bool:
@@ -148,18 +167,28 @@ def counts_rows(database: DuckDBPyConnection, table: Table) -> bool:
 def _by_position(
     database: DuckDBPyConnection, table: Table, given: ColumnConfig, values_of: Callable[[str], Values]
 ) -> ColumnConfig:
-    """User, item, rating and perhaps a time is the one order that is common enough to assume."""
+    """User, item, and then perhaps a rating or count and a time, is the one order that is common enough to assume."""
     columns = table.headers[len(table.headers) > 3 and counts_rows(database, table) :]
-    ratings = values_of(columns[2]) if len(columns) in (3, 4) else None
-    times = values_of(columns[3]) if len(columns) == 4 else None
-    plausible = ratings and ratings.numeric and ratings.share_within(-100, 100) >= 0.95
-    if not plausible or (times and times.numeric and times.quantile(0.5) < 10_000):
+    roles = ["user_col", "item_col"]
+    for values in map(values_of, columns[2:4]):
+        is_time = not values.numeric or values.quantile(0.5) >= 10_000
+        if is_time and (len(roles) == 3 or values.numeric or _holds_dates(database, table, columns[2])):
+            roles.append("time_col")
+        elif not is_time and given.feedback == "events":
+            roles.append("count_col")
+        elif not is_time and values.share_within(-100, 100) >= 0.95:
+            roles.append("rating_col")
+    if len(set(roles)) != len(columns):
         raise InputError(
             f"{table.label} has no header, and its columns are not user, item, rating and time. "
             "Number them, as in --user-col 1 --item-col 2 --rating-col 3 --aspect-cols 4,5."
         )
-    found = dict(zip(("user_col", "item_col", "rating_col", "time_col"), columns, strict=False))
+    found = dict(zip(roles, columns, strict=True))
     return given.model_copy(update={key: value for key, value in found.items() if getattr(given, key) is None})
+
+
+def _holds_dates(database: DuckDBPyConnection, table: Table, header: str) -> bool:
+    return bool(database.sql(f"FROM {table.name} WHERE NOT isnan(as_time({table.column(header)})) LIMIT 1").fetchall())
 
 
 def _holds_ratings(
@@ -184,20 +213,24 @@ def _holds_ratings(
     )
 
 
-def constancy(database: DuckDBPyConnection, table: Table, key: str, header: str) -> tuple[float, int]:
-    """Of the keys with several rows, the share that keep one value in `header`; and how many there are."""
+def constancy(
+    database: DuckDBPyConnection, table: Table, key: str, header: str, blanks: bool = False
+) -> tuple[float, int]:
+    """Of the keys with several rows, the share that keep one value in `header`; and how many there are.
+
+    With `blanks`, a blank is a value too.
+    """
+    value = f"coalesce({table.column(header)}, '')" if blanks else table.column(header)
     database.execute(
         f"CREATE OR REPLACE VIEW keyed AS SELECT {table.column(key)} AS key, "
-        f"{table.column(header)} AS value FROM {table.name}"
+        f"{value} AS value FROM {table.name} WHERE key IS NOT NULL"
     )
     every = 1 + len(database.table(table.name)) // 50_000
     [(share, groups)] = database.execute(sql.text("constancy.sql"), {"every": every}).fetchall()
     return share if groups else 1.0, groups
 
 
-def _is_constant(database: DuckDBPyConnection, table: Table, key: str, header: str, least: int) -> bool:
+def _describes(database: DuckDBPyConnection, table: Table, header: str, *keys: str) -> bool:
     """Such a column, like an ABV or an age group, describes the item or the user and not the review."""
-    if least and names.sounds_like_aspect(header):
-        return False
-    share, groups = constancy(database, table, key, header)
-    return share >= CONSTANT and groups >= least
+    found = (constancy(database, table, key, header) for key in keys if not names.sounds_like_aspect(header))
+    return any(share >= CONSTANT and groups >= _LEAST_GROUPS for share, groups in found)

@@ -18,7 +18,7 @@ def looks_wide(table: Table, given: ColumnConfig) -> bool:
     headers = Headers(table, given)
     user, item, rating = (headers.could_be(role) for role in ("user", "item", "rating"))
     has_aspects = any(map(names.sounds_like_aspect, table.headers[1:6]))
-    if given.aspect_cols or rating or (user and item) or (has_aspects and not user):
+    if given.aspect_cols or given.count_col or rating or (user and item) or (has_aspects and not user):
         return False
     return len(table.headers) >= (3 if table.has_header else 8)
 

@@ -142,7 +142,7 @@ def _load_tidy(
 ) -> Table | None:
     """None if the file is not tidy. Small ones are not tried, so that they all take one path."""
     width = len(heading.headers)
-    plain = text.encoding == "utf-8" and not text.escape and not heading.titles and 2 < width <= MOST_PLAIN_COLUMNS
+    plain = text.encoding == "utf-8" and not text.escape and not heading.titles and 1 < width <= MOST_PLAIN_COLUMNS
     if not plain or len(sample) < SAMPLE_ROWS or len(sample[0].cells) != width:
         return None
     parameters = {
@@ -157,7 +157,8 @@ def _load_tidy(
     except (duckdb.InvalidInputException, duckdb.NotImplementedException):
         return None
     # A blank row, a remark, a second header, or a space before a quote.
-    odd = "(coalesce(c1, ' ') <= ' ' AND coalesce(c2, ' ') <= ' ') OR (c0 = $first AND c1 = $second) OR c1 LIKE ' %'"
+    blank = " AND ".join(f"coalesce(c{index}, ' ') <= ' '" for index in range(1, min(width, 3)))
+    odd = f"({blank}) OR (c0 = $first AND c1 = $second) OR c1 LIKE ' %'"
     first, second = sample[0].cells[:2] if heading.has_header else ("", "")
     if database.execute(f"FROM {name} WHERE {odd} LIMIT 1", {"first": first, "second": second}).fetchall():
         return None

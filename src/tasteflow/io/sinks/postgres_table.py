@@ -10,8 +10,7 @@ import pyarrow as pa
 from tasteflow.errors import InputError, TransientError, quoted
 from tasteflow.io.postgres import identifier, sqlstate, transaction
 
-_REQUIRED = ("user", "rank", "item", "version")
-_IDS = ("user", "item", "version")
+_IDS = ("user", "item", "other", "version")
 _TYPES = {"string": "text", "int64": "bigint", "double": "double precision", "bool": "boolean"}
 _BAD_VALUE, _NOT_IN_ENCODING = "22", "22P05"
 """The SQLSTATE class for a value that cannot be taken, and the one among them that is not the type's fault."""
@@ -45,17 +44,17 @@ def replace_rows(url: str, table: str, parts: Iterable[pa.Table], check_versions
     # At a stricter level, the rows of whoever held the lock before us would be invisible, and would stay.
     with transaction(url, "ISOLATION LEVEL READ COMMITTED") as cursor:
         types = _column_types(cursor, target) or _create(cursor, target, first.schema)
-        if absent := [column for column in _REQUIRED if column not in types]:
+        if absent := [column for column in _required(first.schema) if column not in types]:
             raise InputError(
                 f"The table {table} holds something other than lists: it has no column {quoted(absent)}, so not even "
-                "`tasteflow publish --replace` will fill it. Set another `table` in [publish]."
+                "`tasteflow publish --replace` will fill it. Name another table in [publish]."
             )
         cursor.execute(f"LOCK TABLE {target} IN SHARE ROW EXCLUSIVE MODE")  # readers go on, and see the old rows
         check_versions(_versions(cursor, target))
         cursor.execute(f"DELETE FROM {target}")
         present = [column for column in first.column_names if column in types]
         for part in filter(len, chain([first], remaining)):
-            for column in _IDS:
+            for column in (name for name in _IDS if name in _required(first.schema)):
                 if not _keeps_ids(cursor, part[column], types[column].declared):
                     raise InputError(
                         f"The column {column!r} of {table} has the type {types[column].declared}, which cannot hold "
@@ -64,6 +63,11 @@ def replace_rows(url: str, table: str, parts: Iterable[pa.Table], check_versions
             _insert(cursor, target, part.select(present), types)
             rows += len(part)
     return rows, [column for column in first.column_names if column not in types]
+
+
+def _required(schema: pa.Schema) -> list[str]:
+    """Whose list it is, the rank, what is listed, and the version."""
+    return [*schema.names[:3], "version"]
 
 
 def _column_types(cursor: Any, target: str) -> dict[str, _Type]:
@@ -80,7 +84,7 @@ def _add_columns(url: str, target: str, schema: pa.Schema, check_versions: _Chec
     with suppress(InputError, TransientError), transaction(url, "READ WRITE") as cursor:
         types = _column_types(cursor, target)
         missing = [f"ADD COLUMN {_definition(field)}" for field in schema if field.name not in types]
-        if missing and types.keys() >= set(_REQUIRED):
+        if missing and types.keys() >= set(_required(schema)):
             check_versions(_versions(cursor, target))
             cursor.execute("SET LOCAL lock_timeout = '20ms'")
             cursor.execute(f"ALTER TABLE {target} {', '.join(missing)}")
@@ -97,7 +101,7 @@ def _definition(field: pa.Field) -> str:
 
 def _create(cursor: Any, target: str, schema: pa.Schema) -> dict[str, _Type]:
     columns = ", ".join(map(_definition, schema))
-    cursor.execute(f'CREATE TABLE {target} ({columns}, PRIMARY KEY ("user", rank))')
+    cursor.execute(f"CREATE TABLE {target} ({columns}, PRIMARY KEY ({identifier(schema.names[0])}, rank))")
     return _column_types(cursor, target)
 
 

@@ -77,7 +77,7 @@ class Ease(Model[EaseSettings]):
         return Graph.stored(self.arrays, "to_tail")
 
     def inputs(self, users: Histories) -> Floats:
-        return approval(users.ratings[:, 0], self.arrays["neutral"][0])
+        return approval(users, self.arrays["neutral"][0])
 
     def head_sums(self, users: Histories, inputs: Floats) -> Floats:
         """Users × the head."""

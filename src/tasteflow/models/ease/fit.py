@@ -47,7 +47,7 @@ def fit(data: TrainingSet, settings: EaseSettings, executor: Executor) -> Arrays
         return links._replace(similarities=links.similarities / divisors * discounts.take(links.items))
 
     return {
-        "neutral": np.array([neutral_rating(data.histories.ratings[:, 0])], np.float32),
+        "neutral": np.array([neutral_rating(data.histories.without_events().ratings[:, 0])], np.float32),
         "head": head,
         "places": counts.places,
         "weights": data.shared(("regression", *counted, l2), lambda: _regress(counts.gram, l2)) * discounts[head],
@@ -82,15 +82,14 @@ def _count(data: TrainingSet, settings: EaseSettings, executor: Executor) -> _Co
     places[head] = np.arange(size)
     user_weights = np.maximum(users.lengths, 1.0) ** -settings.heavy_users
     user_weights *= max(len(users.items), 1) / max(float(user_weights @ users.lengths), 1e-9)
-    values = approval(users.ratings[:, 0], neutral_rating(users.ratings[:, 0]))
-    values = values * np.sqrt(user_weights, dtype=np.float32).repeat(users.lengths)
+    values = approval(users) * np.sqrt(user_weights, dtype=np.float32).repeat(users.lengths)
 
     starts, in_head = keep_entries(users.starts, places.take(users.items) < size)
     job = starts, places.take(users.items[in_head]), values[in_head], size
     blocks = balanced_blocks(data.item_counts[head] * np.linspace(1, 0.1, size) + 1, _BLOCKS)
     gram = np.concatenate(executor.map(partial(_gram_rows, job), blocks))
 
-    links = Graph(np.zeros(data.n_items + 1, np.int64), np.empty(0, np.uint32), np.empty(0, np.float32))
+    links = Graph.empty(data.n_items)
     if size < data.n_items:
         links = nearest_items(data, values, executor, keep=settings.neighbours, shrinkage=0, norms="none")
     reached = places.take(links.items)

@@ -4,16 +4,20 @@ The loss is convex, so the same data gives the same blend, and a night's new rat
 towards a fixed blend, which is all that is left of it when there is little data.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
+from itertools import chain, islice
 
 import numpy as np
 
-from tasteflow.data.histories import pair_keys
+from tasteflow.data.histories import Pairs, pair_keys
 from tasteflow.kernels.arrays import Arrays, Floats, Mask, even_blocks, find_sorted, joined
 from tasteflow.models.base import Outcome
-from tasteflow.models.hybrid.shortlist import Shortlister
+from tasteflow.models.hybrid.repeats import FIXED_FOR_REPEATS, repeat_signals, with_own_items
+from tasteflow.models.hybrid.shortlist import Shortlist, Shortlister
 from tasteflow.models.hybrid.signals import NAMES, Signals
+
+Blend = dict[str, float]
 
 _NONE = dict.fromkeys(NAMES, 0.0)
 FIXED = _NONE | {
@@ -31,6 +35,11 @@ FIXED = _NONE | {
     "trend": 0.4,
     "slow_trend": 0.2,
     "age_if_late": 0.4,
+    "follows_last": 0.1,
+    "follows_directly": 0.1,
+    "likeness": 0.7,
+    "likeness_to_last": 0.3,
+    "likeness_if_rare": 1.0,
 }
 FIXED_FOR_VISITORS = _NONE | {
     "popularity": 1.0,
@@ -40,58 +49,92 @@ FIXED_FOR_VISITORS = _NONE | {
     "high_rating": 0.3,
 }
 
+BLENDS = {"coefficients": FIXED, "visitor_coefficients": FIXED_FOR_VISITORS, "repeat_coefficients": FIXED_FOR_REPEATS}
+"""By the setting that holds each."""
 # Whatever the data says, what a user liked counts for its kin, and what they disliked counts against.
 # Where everyone follows the trend, a lower bound is a little more accurate, but buries a loved film's sequel.
 _LOWEST = {"kin_if_light": 0.9, "kin_if_heavy": 0.9, "kin_of_favourites": 0, "low_rating": 0, "high_rating": 0}
+_LOWEST |= {"likeness": 0, "likeness_to_last": 0, "likeness_if_rare": 0, "usual": 0.1}
 _HIGHEST = {"kin_of_dislikes": -0.5}
 
 _PENALTY = 5.0
 _LEARNT_FROM = 64
-"""Of each user's candidates. Those further down seldom reach a list, and would pull the blend their way."""
+"""Of each user's candidates, besides the leads. Those further down seldom reach a list, and would bend the blend."""
 _USERS_PER_BLOCK = 512
 _MOST_STEPS = 15
 
 
-def learn_blends(past: Iterable[Outcome]) -> tuple[dict[str, float], dict[str, float]]:
-    """For returning users, and for visitors."""
-    blocks: list[Arrays] = []
-    for outcome in past:
-        blocks += outcome.map_blocks(partial(_examples, outcome), even_blocks(len(outcome.users), _USERS_PER_BLOCK))
-    if not blocks:
-        return FIXED, FIXED_FOR_VISITORS
-    found = joined(blocks)
-    returning, visitors = (
-        _softmax_regression(found["values"][rows], found["filled"][rows], found["liked"][rows], fixed)
-        for rows, fixed in ((found["returning"], FIXED), (~found["returning"], FIXED_FOR_VISITORS))
-    )
-    return returning, visitors
+def as_vector(blend: Blend) -> Floats:
+    return np.array(list(blend.values()), np.float32)
+
+
+def learn_blends(past: Iterable[Outcome], given: Mapping[str, Blend]) -> dict[str, Blend]:
+    """All of BLENDS: those that are not `given` are learnt."""
+    blends, outcomes = dict(BLENDS), iter(past)
+    latest = list(islice(outcomes, 1 if blends.keys() - given.keys() else 0))
+    if not {"coefficients", "visitor_coefficients"} <= given.keys():
+        blocks = [block for each in chain(latest, outcomes) for block in _in_blocks(each, partial(_examples, each))]
+        if found := blocks and joined(blocks):
+            for name, rows in (("coefficients", found["returning"]), ("visitor_coefficients", ~found["returning"])):
+                values, filled, liked = (found[part][rows] for part in ("values", "filled", "liked"))
+                blends[name] = _softmax_regression(values, filled, liked, BLENDS[name])
+    for each in latest:
+        if len(each.with_repeats.items) > len(each.liked.items):
+            usual = as_vector(blends["coefficients"] | given.get("coefficients", {}))
+            values, filled, liked = joined(_in_blocks(each, partial(_repeat_examples, each, usual))).values()
+            blends["repeat_coefficients"] = _softmax_regression(values, filled, liked, FIXED_FOR_REPEATS)
+    return blends | dict(given)
+
+
+def _in_blocks(outcome: Outcome, examples: "partial[Arrays]") -> Iterable[Arrays]:
+    return outcome.map_blocks(examples, even_blocks(len(outcome.users), _USERS_PER_BLOCK))
+
+
+def _shortlist(outcome: Outcome, block: slice) -> Shortlist:
+    no_tilt = np.zeros(len(outcome.target.mix), np.float32)
+    return Shortlister(outcome.model.signals, outcome.target, no_tilt).pick(outcome.users.block(block))
+
+
+def _hits(liked: Pairs, shortlist: Shortlist, block: slice) -> Floats:
+    """As in nDCG, a user who likes many items counts little more than one who likes a single one."""
+    keys = pair_keys(np.arange(block.start, block.stop)[:, None], shortlist.items)
+    weights = np.diff(liked.starts)[block, None].clip(1, 10) ** np.float32(-0.75)
+    hits: Floats = ((find_sorted(liked.keys, keys)[1] & shortlist.filled) * weights).astype(np.float32)
+    return hits
 
 
 def _examples(outcome: Outcome, block: slice) -> Arrays:
     """Of the users who liked one of their candidates. The others say nothing about the order."""
     signals: Signals = outcome.model.signals
-    liked, target = outcome.liked, outcome.target
-    shortlist = Shortlister(signals, target, np.zeros(len(target.mix), np.float32)).pick(outcome.users.block(block))
-    keys = pair_keys(np.arange(block.start, block.stop)[:, None], shortlist.items)
-    hits = find_sorted(liked.keys, keys)[1] & shortlist.filled
-    rows = np.flatnonzero(hits[:, :_LEARNT_FROM].any(axis=1))
+    shortlist = _shortlist(outcome, block)
+    used = shortlist.filled & (shortlist.leads | (np.arange(shortlist.items.shape[1]) < _LEARNT_FROM))
+    hits = _hits(outcome.liked, shortlist, block) * used
+    rows, width = np.flatnonzero(hits.any(axis=1)), None if signals.has_sequels or signals.features else _LEARNT_FROM
     chosen = shortlist.users.take(rows)
-    values = signals.describe(chosen, shortlist.items[rows], target)[0]
-    # As in nDCG, a user who likes many items counts little more than one who likes a single one.
-    weights = np.minimum(np.diff(liked.starts)[block][rows], 10) ** np.float32(-0.75)
+    values = signals.describe(signals.inputs(chosen), shortlist.items[rows], outcome.target)[0]
     return {
-        "values": np.ascontiguousarray(values[:, :, :_LEARNT_FROM]),
-        "filled": shortlist.filled[rows, :_LEARNT_FROM],
-        "liked": (hits[rows, :_LEARNT_FROM] * weights[:, None]).astype(np.float32),
+        "values": np.ascontiguousarray(values[:, :, :width]),
+        "filled": used[rows, :width],
+        "liked": hits[rows, :width],
         "returning": chosen.lengths > 0,
     }
 
 
-def _softmax_regression(values: Floats, filled: Mask, liked: Floats, fixed: dict[str, float]) -> dict[str, float]:
+def _repeat_examples(outcome: Outcome, usual: Floats, block: slice) -> Arrays:
+    signals: Signals = outcome.model.signals
+    shortlist, own = with_own_items(_shortlist(outcome, block), signals)
+    logs = usual @ signals.describe(shortlist.inputs, shortlist.items, outcome.target)[0]
+    hits = _hits(outcome.with_repeats, shortlist, block)
+    rows = hits.any(axis=1) & (shortlist.users.lengths > 0)
+    values = repeat_signals(logs, own, shortlist.filled)
+    return {"values": values[rows], "filled": shortlist.filled[rows], "liked": hits[rows]}
+
+
+def _softmax_regression(values: Floats, filled: Mask, liked: Floats, fixed: Blend) -> Blend:
     """`values` is users × signals × candidates. Newton's method, with each step cut back to the bounds."""
     prior, totals = np.array(list(fixed.values())), liked.sum(axis=1)
-    lowest = np.minimum([_LOWEST.get(name, -np.inf) for name in NAMES], prior)
-    highest = np.maximum([_HIGHEST.get(name, np.inf) for name in NAMES], prior)
+    lowest = np.minimum([_LOWEST.get(name, -np.inf) for name in fixed], prior)
+    highest = np.maximum([_HIGHEST.get(name, np.inf) for name in fixed], prior)
 
     def loss_at(blend: Floats) -> tuple[float, Floats]:
         logs = np.where(filled, blend.astype(np.float32) @ values, np.float32(-1e4))
@@ -117,4 +160,4 @@ def _softmax_regression(values: Floats, filled: Mask, liked: Floats, fixed: dict
         blend, gain, (loss, chances) = tried, loss - outcome[0], outcome
         if gain < 0.05:
             break
-    return dict(zip(NAMES, blend.round(3).tolist(), strict=True))
+    return dict(zip(fixed, blend.round(3).tolist(), strict=True))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tasteflow.data.feedback import approval, informative, neutral_rating
+from tasteflow.data.feedback import approval, informative
 from tasteflow.data.scale import LIKED
 from tasteflow.data.times import HALF_LIFE, ages, latest, trend
 from tasteflow.data.training import TrainingSet
@@ -11,41 +11,44 @@ from tasteflow.kernels.graph import Graph
 from tasteflow.kernels.jit import kernel
 from tasteflow.kernels.pairs import keep_greatest
 from tasteflow.models.base import Executor
-from tasteflow.models.hybrid import HybridSettings
+from tasteflow.models.hybrid.newcomers import choose_newcomers
+from tasteflow.models.hybrid.settings import HybridSettings
 from tasteflow.models.hybrid.signals import OF_ITEMS
 
 _DAMPING = 10.0
 """Ratings' worth of pull towards the overall mean, on an item's means."""
-_SLOW_HALF_LIFE, _FOLLOWS_HALF_LIFE = 1.5, 8.0
+_SLOW_HALF_LIFE, _FOLLOWS_HALF_LIFE = 1.5, 26.0
 """In periods."""
 _STANDING, _TIMED_STANDING = 0.1, 1.0
 """What the leading item's standing counts in the shortlist, where the user's strongest evidence counts 1."""
 _WINDOW, _BACKWARDS, _FOLLOWERS_KEPT = 5, 0.5, 50
+_ITEMS_PER_FEATURE = 64
 
 
 def fit(data: TrainingSet, settings: HybridSettings, executor: Executor) -> Arrays:
     users, period = data.histories, data.period if data.chronological else None
     heard, ratings = informative(users.lengths).repeat(users.lengths).astype(float), users.ratings[:, 0]
-    counts = np.bincount(users.items, heard, data.n_items)
+    counts, rated = np.bincount(users.items, heard, data.n_items), ~users.is_event
 
-    def item_means(values: Floats, weights: Floats = heard, damping: float = _DAMPING) -> Floats:
-        usual = values @ heard / max(heard.sum(), 1)
-        sums, totals = (np.bincount(users.items, each, data.n_items) for each in (values * weights, weights))
+    def item_means(values: Floats, counted: Floats = heard, damping: float = _DAMPING) -> Floats:
+        usual = values @ (weights := heard * (counted > 0)) / max(weights.sum(), 1)
+        sums, totals = (np.bincount(users.items, each, data.n_items) for each in (values * counted, counted))
         means: Floats = (sums + damping * usual) / (totals + damping)
         return means
 
-    def log_shares(weights: Floats) -> Floats:
-        sums = np.bincount(users.items, weights, data.n_items)
+    def log_shares(weights: Floats, items: Ints = users.items) -> Floats:
+        sums = np.bincount(items, weights, data.n_items)
         return np.log(sums / (sums.sum() or 1) + min(1e-4, 1 / data.n_items))
 
     popularity, nothing = log_shares(heard), np.zeros(data.n_items)
     signals = dict.fromkeys(OF_ITEMS, nothing) | {
         "popularity": popularity - np.average(popularity, weights=counts + 1e-9),
-        "liked_share": np.log(item_means((ratings >= LIKED).astype(float)) + 0.01),
+        "liked_share": np.log(item_means((ratings >= LIKED).astype(float), heard * rated) + 0.01),
         "crowd": item_means(np.log1p(users.lengths).repeat(users.lengths)),
+        "new": data.item_counts == 0,
     }
     standing, first_times, lateness = _STANDING * _of_leader(counts), nothing, 0.0
-    follows = Graph(np.zeros(data.n_items + 1, np.int64), np.empty(0, np.uint32), np.empty(0, np.float32))
+    follows = after = Graph.empty(data.n_items)
     if period and not np.isnan(users.known_times).all():
         age = ages(users, period)
         recent = heard * np.exp2(-age / HALF_LIFE)
@@ -53,20 +56,33 @@ def fit(data: TrainingSet, settings: HybridSettings, executor: Executor) -> Arra
         recent /= np.sqrt(np.bincount(users.rows, recent, len(users)) + 1).repeat(users.lengths)
         signals["trend"] = log_shares(recent) - popularity
         signals["slow_trend"] = log_shares(heard * np.exp2(-age / _SLOW_HALF_LIFE)) - popularity
+        if log := data.log:
+            lately = informative(users.lengths).repeat(log.lengths) * np.exp2(-ages(log, period) / HALF_LIFE)
+            signals["repeat_trend"] = log_shares(lately, log.items) - log_shares(heard * np.exp2(-age / HALF_LIFE))
         signals["age"] = np.log1p(item_means(age, damping=0.1))
         standing = _TIMED_STANDING * _of_leader(trend(users, data.n_items, period))
         times = latest(users.known_times) - age * period
         first_times = np.full(data.n_items, times.max())
         np.minimum.at(first_times, users.items, times)
         waited = np.log1p((times - first_times[users.items]) / period)
-        lateness, follows = waited.mean(), _follows(data, age)
-    return follows.arrays("follows") | {
+        lateness, (follows, after) = waited.mean(), _sequels(data, age)
+    described: Arrays = {}
+    if data.features:
+        by_feature = data.features.index((counts + 1) ** 0.15, _ITEMS_PER_FEATURE)
+        described = data.features.arrays() | by_feature.arrays("by_feature")
+
+    return {
+        **follows.arrays("follows"),
+        **after.arrays("next"),
+        **described,
+        **choose_newcomers(data, settings.new_share),
         "item_signals": np.column_stack(list(signals.values())).astype(np.float32),
         "standing": standing.astype(np.float32),
         # Undoes what accounts with no history did to the rater's opinion of an item.
-        "corrections": (item_means(ratings) - item_means(ratings, np.ones_like(heard))).astype(np.float32),
+        "corrections": (item_means(ratings, heard * rated) - item_means(ratings, 1.0 * rated)).astype(np.float32),
         "commonness": np.sqrt(counts + 10).astype(np.float32),
         "first_times": first_times,
+        "now": np.array([max(latest(data.activity.known_times), 0.0)]),
         "period": np.array([period or 0.0]),
         "usual_lateness": np.array([lateness]),
         "columns": np.array([users.ratings.shape[1]]),
@@ -77,19 +93,28 @@ def _of_leader(amounts: Floats | Ints) -> Floats:
     return np.sqrt(amounts / (amounts.max() or 1) + 1e-12)
 
 
-def _follows(data: TrainingSet, age: Floats) -> Graph:
-    """From each item to those that the same people liked soon after it, or less strongly just before. Old ones fade."""
-    users, ratings = data.histories, data.histories.ratings[:, 0]
+def _sequels(data: TrainingSet, age: Floats) -> tuple[Graph, Graph]:
+    """From each item to those that the same people liked around then; and to those just after it. Old ones fade."""
+    users = data.histories
     order = np.lexsort((data.item_hashes.take(users.items), -age, users.rows))
-    liking = np.maximum(approval(ratings, neutral_rating(ratings)), 0) * np.exp2(-age / (2 * _FOLLOWS_HALF_LIFE))
+    liking = np.maximum(approval(users), 0) * np.exp2(-age / (2 * _FOLLOWS_HALF_LIFE))
     items, liking = users.items[order], liking[order].astype(np.float32)
     by_item = Graph.of_links(items, np.arange(len(items), dtype=np.uint32), liking, data.n_items)
-    counts, followers, shares = _near_in_time(by_item.starts, by_item.items, users.rows, items, liking)
-    return Graph(starts_of(counts), followers, shares)
+
+    def linked(weights: Floats) -> Graph:
+        job = by_item.starts, by_item.items, users.rows, items, liking, weights.astype(np.float32)
+        counts, followers, shares = _near_in_time(*job)
+        return Graph(starts_of(counts), followers, shares)
+
+    steps = np.arange(-_WINDOW, _WINDOW + 1)
+    apart = np.maximum(np.abs(steps), 1)
+    return linked(np.where(steps < 0, _BACKWARDS, steps > 0) / np.sqrt(apart)), linked((steps > 0) / apart)
 
 
 @kernel
-def _near_in_time(starts: Ints, places: Ints, owners: Ints, items: Ints, liking: Floats) -> tuple[Ints, Ints, Floats]:
+def _near_in_time(
+    starts: Ints, places: Ints, owners: Ints, items: Ints, liking: Floats, by_step: Floats
+) -> tuple[Ints, Ints, Floats]:
     """`items` holds each user's in order of time, and `places` says where in it each item occurs."""
     n_items = len(starts) - 1
     counts, sums = np.zeros(n_items, np.int64), np.zeros(n_items, np.float32)
@@ -100,9 +125,8 @@ def _near_in_time(starts: Ints, places: Ints, owners: Ints, items: Ints, liking:
         for place in places[starts[item] : starts[item + 1]]:
             at = int(np.int64(place))
             for other in range(max(at - _WINDOW, 0), min(at + _WINDOW + 1, len(items))):
-                weight = liking[at] * liking[other] * np.float32(1 if other > at else _BACKWARDS)
-                if other != at and owners[other] == owners[at] and weight > 1e-9:
-                    weight /= np.sqrt(np.float32(abs(other - at)))
+                weight = liking[at] * liking[other] * by_step[other - at + _WINDOW]
+                if owners[other] == owners[at] and weight > 1e-9:
                     kept[end] = items[other]
                     end += sums[items[other]] == 0
                     sums[items[other]] += weight

@@ -1,4 +1,4 @@
-"""The first stage of `hybrid`: a fixed, cheap score that picks each user's candidates from the whole catalogue."""
+"""The first stage of `hybrid`: fixed, cheap scores that pick each user's candidates from the whole catalogue."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,12 +9,16 @@ import numpy as np
 from tasteflow.data.histories import Histories
 from tasteflow.data.weights import Target
 from tasteflow.kernels.arrays import Floats, Ints, Mask
+from tasteflow.kernels.graph import Graph
 from tasteflow.kernels.jit import kernel
-from tasteflow.models.hybrid.signals import Signals
+from tasteflow.models.hybrid.newcomers import newcomer_for
+from tasteflow.models.hybrid.signals import LAST, LATEST, Inputs, Signals
 from tasteflow.ranking.tiles import Tile, user_blocks
-from tasteflow.ranking.top_n import by_popularity, rank
+from tasteflow.ranking.top_n import NO_ITEM, by_popularity, rank
 
 _CANDIDATES = 100
+_FOLLOWERS, _LOOKALIKES = 25, 15
+"""Leads, which take the last places: what follows the user's last items, and what is like their latest ones."""
 _BISECTIONS = 7
 _LIKING = 0.6
 """What a point of an item's usual rating adds to the log of its score."""
@@ -24,32 +28,63 @@ _TILT_SHARE, _MOST_TILT = 0.5, 1.5
 
 @dataclass(frozen=True)
 class Shortlist:
-    users: Histories
+    inputs: Inputs
     items: Ints
-    """Users × candidates, best first. A place that is not `filled` holds item 0."""
+    """Users × candidates. A place that is not `filled` holds item 0, and comes after those that are."""
     filled: Mask
-    scores: Floats
+    leads: Mask
+    introduced: Mask
+    """At most one place in a row: see newcomers.py."""
+    bounds: Floats
+    """No item that missed a user's shortlist has a higher score."""
+
+    @property
+    def users(self) -> Histories:
+        return self.inputs.users
 
 
 class Shortlister:
     """score(u,i) = (ease(u,i) / u's strongest + standing(i)) · exp(liking · i's usual rating + the weights' tilt)."""
 
     def __init__(self, signals: Signals, target: Target, tilt: Floats) -> None:
-        self._ease, self._standing = signals.ease, signals.arrays["standing"]
+        self.signals, self._ease, self._standing = signals, signals.ease, signals.arrays["standing"]
         usual = signals.usual_ratings
         tilted = np.minimum(usual @ (np.float32(_TILT_SHARE) * tilt), np.float32(_MOST_TILT))
-        self._lifts = np.exp(usual @ np.multiply(_LIKING, target.mix, dtype=np.float32) + tilted)
-        self._head = self._standing.take(self._ease.head), self._lifts.take(self._ease.head)
-        self._most_lift = self._lifts.max()
+        self.lifts = np.exp(usual @ np.multiply(_LIKING, target.mix, dtype=np.float32) + tilted)
+        self._head = self._standing.take(self._ease.head), self.lifts.take(self._ease.head)
+        self.most_lift = self.lifts.max()
 
     def pick(self, users: Histories) -> Shortlist:
         # `rank` takes this object's own fallback, if it comes to need one.
-        lists = rank(self, users, _CANDIDATES, self._ease.arrays["places"])
-        return Shortlist(users, np.maximum(lists.items, 0).astype(np.uint32), lists.filled, lists.scores)
+        lists, inputs = rank(self, users, _CANDIDATES, self._ease.arrays["places"]), self.signals.inputs(users)
+        items, leads, introduced = lists.items, np.zeros(lists.items.shape, np.bool_), np.zeros_like(lists.filled)
+        signals, has_room = self.signals, lists.filled[:, -1] & (items.shape[1] == _CANDIDATES)
+        # Where the shortlist has room to spare, it holds every item already.
+        for graph, sources, keep in self._leads(inputs) if has_room.any() else ():
+            found = graph.strongest(sources, len(self.lifts), keep, (users.starts, users.items), items)
+            _put_last(items, leads, np.where(has_room[:, None], found, NO_ITEM))
+        if signals.features and len(signals.arrays["newcomers"]):
+            newcomers = newcomer_for(users, inputs.approval, signals.features, signals.arrays)
+            newcomers[users.rows[users.items == newcomers[users.rows]]] = NO_ITEM  # passed with the query
+            absent = has_room & (items != newcomers[:, None]).all(axis=1)
+            _put_last(items, leads, np.where(absent, newcomers, NO_ITEM)[:, None])
+            introduced = (items == newcomers[:, None]) & (items != NO_ITEM)
+        bounds = np.fmin.reduce(lists.scores, axis=1, where=~leads, initial=np.inf)
+        bounds[np.isinf(bounds)] = self.most_lift
+        return Shortlist(inputs, np.maximum(items, 0).astype(np.uint32), lists.filled, leads, introduced, bounds)
+
+    def _leads(self, inputs: Inputs) -> Iterator[tuple[Graph, Graph, int]]:
+        """Links, each user's way into them, and how many of their ends to take."""
+        signals, users = self.signals, inputs.users
+        if signals.has_sequels:
+            yield signals.follows, Graph(users.starts, users.items, inputs.values[:, LAST].copy()), _FOLLOWERS
+        if signals.features:
+            profiles = signals.features.profiles(users.pairs, inputs.values[:, LATEST].copy())
+            yield Graph.stored(signals.arrays, "by_feature"), profiles, _LOOKALIKES
 
     @cached_property
     def fallback(self) -> Ints:
-        return by_popularity(self._standing * self._lifts)
+        return by_popularity(self._standing * self.lifts)
 
     def tiles(self, users: Histories, floors: Floats, keep: int = _CANDIDATES) -> Iterator[Tile]:
         """Of the head, little more than each user's best `keep` are offered."""
@@ -60,19 +95,21 @@ class Shortlister:
             strongest = _score_head(scores, block.starts, block.items, ease.arrays["places"], *self._head, keep)
             yield Tile(rows, ease.head[None], scores)
             # The head holds whatever is popular or trending, so beyond it only the evidence counts.
-            pairs, sums = ease.tail_sums(block, inputs, floors[rows] * strongest * (0.999 / self._most_lift))
+            pairs, sums = ease.tail_sums(block, inputs, floors[rows] * strongest * (0.999 / self.most_lift))
             if len(sums):
-                scores = sums / strongest[owners := pairs.rows] * self._lifts[pairs.items]
+                scores = sums / strongest[owners := pairs.rows] * self.lifts[pairs.items]
                 yield Tile(rows[owners], pairs.items[:, None], scores[:, None])
 
-    def rest(self, shortlist: Shortlist, rows: Ints, ceilings: Floats) -> Iterator[Tile]:
-        """What missed these rows' shortlists, scaled to lie below their `ceilings`."""
-        last_scores, last_items = shortlist.scores[rows, -1:], shortlist.items[rows, -1:]
-        factors = np.float32(0.99) * ceilings[:, None] / last_scores
-        floors = np.full(len(rows), -np.inf, np.float32)
-        for at, items, scores in self.tiles(shortlist.users.take(rows), floors, keep=len(self._standing)):
-            missed = (scores < last_scores[at]) | ((scores == last_scores[at]) & (items > last_items[at]))
-            yield Tile(at, items, np.where(missed, scores * factors[at], np.nan))
+
+@kernel
+def _put_last(items: Ints, leads: Mask, found: Ints) -> None:
+    """In place: each row's `found` items take its last places that hold no lead yet."""
+    for row in range(len(items)):
+        place = items.shape[1] - 1 - leads[row].sum()
+        for item in found[row]:
+            if item != NO_ITEM:
+                items[row, place], leads[row, place] = item, True
+                place -= 1
 
 
 @kernel

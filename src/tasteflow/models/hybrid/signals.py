@@ -1,12 +1,14 @@
-"""The signals that `hybrid` blends. Those that need times are 0 without them, so one blend serves any data."""
+"""The signals that `hybrid` blends. Those that need times or features are 0 without, so one blend serves any data."""
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tasteflow.data.features import ItemFeatures
+from tasteflow.data.feedback import EVENT_RATING
 from tasteflow.data.histories import Histories, Pairs
 from tasteflow.data.scale import LIKED
 from tasteflow.data.weights import Target, mixed
@@ -16,14 +18,15 @@ from tasteflow.kernels.jit import kernel
 from tasteflow.models.base import Rater
 from tasteflow.models.ease import Ease
 
-OF_ITEMS = ("popularity", "liked_share", "crowd", "trend", "slow_trend", "age")
+OF_ITEMS = ("popularity", "liked_share", "crowd", "trend", "slow_trend", "age", "repeat_trend", "new")
 """The same for every user. See fit.py."""
 NAMES = (
     "kin_if_light", "kin_if_heavy", "kin_of_dislikes", "kin_of_favourites", "kin_of_latest", "kin_of_rare",
     "close_kin", "kin_of_kin", "follows", "low_rating", "high_rating",
     "popularity_if_heavy", "crowd_if_heavy", "age_if_heavy", "age_if_late", *OF_ITEMS,
+    "follows_last", "follows_directly", "follows_followers", "likeness", "likeness_to_last", "likeness_if_rare",
 )  # fmt: skip
-
+_SEQUELS, _LIKENESS = NAMES.index("follows_last"), NAMES.index("likeness")
 _POPULARITY, _CROWD, _AGE = map(OF_ITEMS.index, ("popularity", "crowd", "age"))
 
 _STEPPING_STONES = 30
@@ -31,47 +34,83 @@ _STEPPING_STONES = 30
 _HALF_HEAVY = 10
 _SOFTNESS = 0.1
 """Evidence counts by its logarithm down to this share of the strongest, and in proportion below it."""
+_USUAL_SHARE = np.float32(0.02)
+"""Of what follows an item. Below this a share counts in proportion, and above it by its logarithm."""
+_LAST_FEW = 10
+
+# The first five columns of a history's inputs give the same layers of evidence, which has three more.
+_LIKED, _DISLIKED, _FAVOURITE, LATEST, _COMMON, _CLOSE, _FURTHER, _FOLLOWS = range(8)
+LAST = _COMMON + 1
+
+
+class Inputs(NamedTuple):
+    """What each entry of some histories passes on to its item's kin."""
+
+    users: Histories
+    approval: Floats
+    values: Floats
+    lateness: Floats
+    """For each user: how long after their release they come to items."""
 
 
 class Signals:
-    def __init__(self, arrays: Mapping[str, NDArray[Any]], ease: Ease, rater: Rater[Any]) -> None:
-        self.arrays, self.ease, self._rater = arrays, ease, rater
-        self.timed = bool(arrays["period"][0])
-        self._follows = Graph.stored(arrays, "follows")
+    def __init__(self, arrays: Mapping[str, NDArray[Any]], ease: Ease, rater: Rater[Any] | None) -> None:
+        self.arrays, self.ease, self._rater = {name: frozen(each) for name, each in arrays.items()}, ease, rater
+        self.timed, self.features = bool(arrays["period"][0]), ItemFeatures.stored(self.arrays)
+        self.follows, self._next = Graph.stored(self.arrays, "follows"), Graph.stored(self.arrays, "next")
+        self.has_sequels = bool(len(self._next.items))
 
     @cached_property
     def usual_ratings(self) -> Floats:
         """Items × rating columns: what a visitor would give."""
         n_items, visitor = self.ease.n_items, Histories.of_visitor(int(self.arrays["columns"][0]))
-        predicted = self._rater.predict(visitor, Pairs(np.array([0, n_items]), np.arange(n_items)))
+        predicted = self._predict(visitor, Pairs(np.array([0, n_items]), np.arange(n_items)))
         usual: Floats = (predicted + self.arrays["corrections"][:, None]).astype(np.float32)
         return usual
 
-    def describe(self, users: Histories, items: Ints, target: Target) -> tuple[Floats, Floats]:
-        """Users × NAMES × candidates; and the predicted ratings, as users × candidates × rating columns."""
-        arrays, items = self.arrays, frozen(items)
+    def inputs(self, users: Histories) -> Inputs:
+        arrays, approval = self.arrays, self.ease.inputs(users)
         times = users.times if self.timed and users.times is not None else frozen(np.empty(0))
-        inputs, lateness = _inputs(
-            users.starts, users.items, users.ratings, times, self.ease.inputs(users),
+        return Inputs(users, approval, *_inputs(
+            users.starts, users.items, users.ratings, times, approval,
             arrays["commonness"], arrays["first_times"], arrays["period"], arrays["usual_lateness"],
-        )  # fmt: skip
-        kin = self.ease.sums_among(users.pairs, inputs, items)
+        ))  # fmt: skip
+
+    def describe(self, inputs: Inputs, items: Ints, target: Target) -> tuple[Floats, Floats]:
+        """Users × NAMES × candidates; and the predicted ratings, as users × candidates × rating columns."""
+        arrays, items, users = self.arrays, frozen(items), inputs.users
+        kin = self.ease.sums_among(users.pairs, inputs.values[:, :LAST].copy(), items)
         width = min(_STEPPING_STONES, items.shape[1])
         stones = Pairs(np.arange(len(users) + 1) * width, items[:, :width].ravel())
         further = self.ease.sums_among(stones, np.maximum(kin[0, :, :width], 0).reshape(-1, 1), items)[0]
-        follows = self._follows.sums_among(users.starts, users.items, inputs[:, _LATEST].copy(), items)
+        follows = self.follows.sums_among(users.starts, users.items, inputs.values[:, LATEST].copy(), items)
         evidence = np.log(_relative(kin, further, follows))
 
         pairs = Pairs(np.arange(len(users) + 1) * items.shape[1], items.ravel())
-        ratings = (
-            self._rater.predict(users, pairs).astype(np.float32, copy=False).reshape(*items.shape, len(target.mix))
-        )
+        ratings = self._predict(users, pairs).astype(np.float32, copy=False).reshape(*items.shape, len(target.mix))
         rating = mixed(ratings, target) + arrays["corrections"].take(items)
-        return _assemble(evidence, rating, arrays["item_signals"], items, users.lengths, lateness), ratings
+        values = _assemble(evidence, rating, arrays["item_signals"], items, users.lengths, inputs.lateness)
 
+        last = inputs.values[:, LAST].copy()
+        if self.has_sequels:
+            near, after = (
+                each.sums_among(users.starts, users.items, last, items) for each in (self.follows, self._next)
+            )
+            stepping = (near * (near > _USUAL_SHARE / 4)).ravel()
+            beyond = 3 * self.follows.sums_among(pairs.starts, pairs.items, stepping, items)
+            shares = np.stack([near, after, beyond], axis=1) / _USUAL_SHARE
+            values[:, _SEQUELS:_LIKENESS] = np.log(shares + np.sqrt(shares * shares + 1))
+        if self.features:
+            likeness = values[:, _LIKENESS] = self.features.likeness(users.pairs, inputs.approval, items)
+            if self.timed:
+                values[:, _LIKENESS + 1] = self.features.likeness(users.pairs, last, items)
+            values[:, _LIKENESS + 2] = likeness / arrays["commonness"].take(items) * np.float32(3)
+        return values, ratings
 
-# The columns of a history's inputs, and so the layers of the evidence that they give, which has three more.
-_LIKED, _DISLIKED, _FAVOURITE, _LATEST, _COMMON, _CLOSE, _FURTHER, _FOLLOWS = range(8)
+    def _predict(self, users: Histories, pairs: Pairs) -> Floats:
+        if self._rater is None:
+            return np.full((len(pairs.items), 1), EVENT_RATING, np.float32)
+        return self._rater.predict(self._rater.reads(users), pairs)
 
 
 @kernel
@@ -86,8 +125,7 @@ def _inputs(
     period: Floats,
     usual_lateness: Floats,
 ) -> tuple[Floats, Floats]:
-    """What each rating passes on to its item's kin; and how long after their release each user comes to items."""
-    inputs, lateness = np.empty((len(items), _CLOSE), np.float32), np.zeros(len(starts) - 1, np.float32)
+    inputs, lateness = np.empty((len(items), LAST + 1), np.float32), np.zeros(len(starts) - 1, np.float32)
     for user in range(len(lateness)):
         first, last = starts[user], starts[user + 1]
         mean = (ratings[first:last, 0].sum() + 3 * LIKED) / (last - first + 3)
@@ -95,16 +133,18 @@ def _inputs(
         own = np.where(np.isnan(times[first:last]), -np.inf, times[first:last])
         in_order = np.sort(own)
         for at in range(first, last):
-            liked, later = max(approval[at], np.float32(0)), 0
+            liked, later, level = max(approval[at], np.float32(0)), 0, last - first
             if len(times):
                 time = own[at - first]
                 later = len(own) - int(np.searchsorted(in_order, time, side="right"))
+                level = len(own) - later - int(np.searchsorted(in_order, time))  # those in the same basket
                 if np.isfinite(time):
                     waited = np.log1p(max(time - first_times[items[at]], 0) / period[0])
                     lateness[user] += (waited - usual_lateness[0]) / (last - first + 2)
             inputs[at, _LIKED], inputs[at, _DISLIKED] = liked, liked - approval[at]
-            inputs[at, _FAVOURITE], inputs[at, _LATEST] = liked * (ratings[at, 0] - mean), liked / (1 + later / 3)
+            inputs[at, _FAVOURITE], inputs[at, LATEST] = liked * (ratings[at, 0] - mean), liked / (1 + later / 3)
             inputs[at, _COMMON] = liked * commonness[items[at]]
+            inputs[at, LAST] = liked / np.float32((1 + later) ** 2 * np.sqrt(level)) if later < _LAST_FEW else 0
     return inputs, lateness
 
 
@@ -140,9 +180,9 @@ def _relative(kin: Floats, further: Floats, follows: Floats) -> Floats:
 def _assemble(
     evidence: Floats, ratings: Floats, item_signals: Floats, items: Ints, lengths: Ints, lateness: Floats
 ) -> Floats:
-    """In the order of NAMES. Variants of the evidence are differences from it, so that its own sign can be held."""
+    """NAMES up to OF_ITEMS. Variants of the evidence are differences from it, so that its own sign can be held."""
     n_users, width = items.shape
-    values, one, zero = np.empty((n_users, len(NAMES), width), np.float32), np.float32(1), np.float32(0)
+    values, one, zero = np.zeros((n_users, len(NAMES), width), np.float32), np.float32(1), np.float32(0)
     for user in range(n_users):
         heavy = np.float32(lengths[user] / (lengths[user] + _HALF_HEAVY))
         activity = np.float32(np.log1p(lengths[user]) - 2)
@@ -155,7 +195,7 @@ def _assemble(
                 kin * heavy,
                 evidence[_DISLIKED, user, at],
                 evidence[_FAVOURITE, user, at],
-                evidence[_LATEST, user, at] - kin,
+                evidence[LATEST, user, at] - kin,
                 kin - evidence[_COMMON, user, at],
                 evidence[_CLOSE, user, at] - kin,
                 evidence[_FURTHER, user, at],

@@ -43,7 +43,7 @@ class TextbookAdjusted(WithoutBiases[TextbookAdjustedSettings]):
 
 _FIT, _SEARCH = f"{__name__}.fit:fit", {**SEARCH, "damping": Range(0.02, 10)}
 # Its similarities rest on co-raters. Those of factors are high between any two items that few have rated.
-_FIRST = Family(AdjustedSettings, NeighboursByRating, _FIT, "pairs", _SEARCH, preference=40, answers_similar=True)
+_FIRST = Family(AdjustedSettings, NeighboursByRating, _FIT, "pairs", _SEARCH, preference=40, answers_similar=1)
 FAMILY = replace(_FIRST, model=Neighbours, earlier=(_FIRST,))
 TEXTBOOK = Family(
     TextbookAdjustedSettings, TextbookAdjusted, f"{_FIT}_textbook", "pairs", preference=120, textbook=True

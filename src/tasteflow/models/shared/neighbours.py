@@ -86,6 +86,9 @@ class NeighbourModel(Rater[_Settings]):
     def similar(self, item: int) -> Floats:
         return self.graph.row(item)
 
+    def neighbours(self, items: Ints) -> Graph:
+        return self.graph.take(items)
+
 
 class NeighboursByRating(NeighbourModel[NeighbourSettings]):
     """rating(u,i) = b(u,i) + Σ s·(r − b(u,j)) / (damping + Σ s), over the neighbours j that u rated.

@@ -1,0 +1,59 @@
+"""Whether a source is ratings or events. That is inferred on a store's first run only, and kept from then on."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, Protocol, TypeVar
+
+from tasteflow.config.schema import ColumnConfig
+from tasteflow.errors import InputError, quoted
+from tasteflow.store.manifest import Manifest
+
+
+class _Ingested(Protocol):
+    @property
+    def facts(self) -> Mapping[str, Any]: ...
+
+
+_Read = TypeVar("_Read", bound=_Ingested)
+
+
+def ingest_as_before(ingest: Callable[[ColumnConfig], _Read], given: ColumnConfig, earlier: Manifest | None) -> _Read:
+    """The `earlier` version's kind is passed on only where it makes a difference, so that its cache still serves."""
+    if given.feedback is None and earlier:
+        before = earlier.data
+        counted = given.count_col is None and (before["columns"] or {}).get("count")
+        kept = given.model_copy(update={"feedback": earlier.feedback} | ({"count_col": counted} if counted else {}))
+        told = (before.get("doubtful") or counted) and not given.rating_col
+        read = ingest(kept if told else given)
+        if read.facts["feedback"] != earlier.feedback and not (
+            given.rating_col and read.facts["feedback"] == "ratings"
+        ):
+            read = ingest(kept)
+    else:
+        read = ingest(given)
+    if given.feedback is None:
+        require_no_verdicts(read.facts, earlier.data if earlier else None)
+    if given.count_col and read.facts["feedback"] == "ratings":
+        raise InputError("--count-col is for events, and these are ratings. Give --feedback events, or --events FILE.")
+    return read
+
+
+def require_no_verdicts(read: Mapping[str, Any], earlier: Mapping[str, Any] | None, remedy: str | None = None) -> None:
+    """Both are what ingesting a table reported. Columns that the `earlier` events had too are settled."""
+    settled = [*earlier.get("doubtful", ()), (earlier["columns"] or {}).get("count")] if earlier else []
+    if doubtful := [header for header in read.get("doubtful", ()) if header not in settled]:
+        remedy = remedy or (
+            "If one is the rating, name it with --rating-col; ratings are numbers, so write thumbs as 1 and 0. "
+            "If every row is a purchase or a click, give --feedback events, and name any count with --count-col."
+        )
+        raise InputError(f"Cannot tell whether the rows are events: {quoted(doubtful)} may hold ratings. {remedy}")
+
+
+@contextmanager
+def flags_for_events() -> Iterator[None]:
+    """An events file beside the ratings has flags of its own."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(re.sub(r"--(user|item|time)-col", r"--events-\1-col", str(error))) from None
