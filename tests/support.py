@@ -80,3 +80,20 @@ def fashions(weeks=16, per_week=500, n_users=150, seed=0):
     rating = np.clip(np.round(3.8 + np.sin(item) + random.normal(0, 0.6, len(time))), 1, 5)
     frame = pd.DataFrame({"user": user, "item": item, "rating": rating, "time": 1_600_000_000 + time * 604_800 // 1})
     return frame.drop_duplicates(["user", "item"], ignore_index=True)
+
+
+def purchases(n_users=240, n_items=160, per_user=14, seed=0):
+    """Twelve weeks of a shop. A user keeps to one of four aisles, which is their number modulo 4, as is an item's."""
+    random = np.random.default_rng(seed)
+    user = np.repeat(np.arange(n_users), per_user)
+    aisle = np.where(random.random(len(user)) < 0.9, user % 4, random.integers(4, size=len(user)))
+    item = (random.random(len(user)) ** 1.5 * (n_items // 4)).astype(int) * 4 + aisle
+    time = 1_600_000_000 + random.integers(12 * 604_800, size=len(user))
+    return pd.DataFrame({"user": user, "item": item, "time": time}).sort_values("time", ignore_index=True)
+
+
+def aisles(n_items=160, n_new=4):
+    """The items of `purchases`, and some that nobody has bought."""
+    item = np.arange(n_items + n_new)
+    aisle = np.array(["tea", "tools", "toys", "seeds"])[item % 4]
+    return pd.DataFrame({"item": item, "name": [f"Thing {each}" for each in item], "aisle": aisle})

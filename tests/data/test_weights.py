@@ -50,5 +50,5 @@ def test_bad_weights_are_explained(weights, message):
 
 
 def test_weights_need_aspects():
-    with pytest.raises(InputError, match="overall rating only"):
+    with pytest.raises(InputError, match="has none"):
         Target.of("aroma=2", "half", [])

@@ -93,3 +93,11 @@ def test_ordinary_weeks_pass_the_gate(train, real_data, window_days, split, mode
     for ago in range(70, 34, -7):
         decision = train(ratings[age.between(ago, ago + window_days)], models=models, split={"by": split})["gate"]
         assert decision["outcome"] == "promoted", decision["reason"]
+
+
+def test_a_shops_invoices_are_read_as_purchases(real_data, train):
+    source = real_data / "online-retail/invoices.csv.gz"
+    summary = train(source, feedback="events", count_col="Quantity", models="hybrid,trending")
+    counts = [summary["data"][key] for key in ("rows", "events", "guests", "returns", "rejected")]
+    assert counts == [541_909, 397_924, 135_080, 8_905, 0]
+    assert summary["metrics"]["hybrid"]["ndcg"] > 1.5 * summary["metrics"]["trending"]["ndcg"]

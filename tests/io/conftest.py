@@ -26,7 +26,8 @@ def read(tmp_path):
         rows = [tuple(row.values()) for row in pq.read_table(out / "ratings.parquet").to_pylist()]
         with (out / "rejects.csv").open(newline="") as file:
             rejects = [(int(line), reason) for line, reason, *_ in list(csv.reader(file))[1:]]
-        assert facts["rows"] == len(rejects) + facts["duplicates"] + len(rows)
+        skipped = facts["guests"] + facts["returns"] if facts["feedback"] == "events" else facts["duplicates"]
+        assert facts["rows"] == len(rejects) + skipped + len(rows)
         return SimpleNamespace(
             **facts,
             reviews={(user, item): ratings for user, item, _, *ratings in rows},

@@ -151,7 +151,9 @@ IDS = st.text(st.sampled_from("ab07 ,;|\t\"'#é-_"), min_size=1, max_size=6).map
 
 
 @given(
-    st.dictionaries(st.tuples(IDS, IDS), st.integers(2, 10), min_size=1, max_size=90),
+    st.dictionaries(st.tuples(IDS, IDS), st.integers(2, 10), min_size=2, max_size=90).filter(
+        lambda ratings: len(set(ratings.values())) > 1
+    ),
     st.sampled_from(",;\t|"),
     st.sampled_from(["\n", "\r\n", "\r"]),
     st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),

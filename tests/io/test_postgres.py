@@ -22,7 +22,7 @@ from tasteflow.io.sinks.postgres_table import replace_rows
 from tasteflow.release.publishing import reconcile
 from tasteflow.reports.summary import describe_published
 from tasteflow.store.versions import Store
-from tests.support import everything_recorded, write
+from tests.support import everything_recorded, purchases, write
 
 PASSWORD = "hops-and-malt"
 
@@ -99,6 +99,23 @@ def publish_to(two_versions):
         write("tasteflow.toml", f'retries = {retries}\n[publish]\nto = "{url}"\ntable = "{table}"\nn = 2')
 
     return configure
+
+
+def test_events_come_from_a_query_and_similar_items_go_to_a_table(url, train):
+    with dbapi.connect(url, autocommit=True) as connection, connection.cursor() as cursor:
+        cursor.adbc_ingest("orders", purchases())
+    publish = {"to": url, "table": "shop_lists", "similar_to": url, "n": 3}
+    ratings = purchases(seed=1).assign(rating=lambda frame: 1 + frame["item"] % 5)
+    summary = train(
+        ratings, events=url, events_query="SELECT * FROM orders", models="item-cooccurrence", publish=publish
+    )
+    assert summary["data"]["events_file"]["events"] == len(purchases())
+    assert tasteflow.train(ratings, quiet=True, models="item-cooccurrence", events=purchases(), publish=publish)[
+        "promoted"
+    ]
+    with dbapi.connect(url) as connection, connection.cursor() as cursor:
+        cursor.execute("SELECT other FROM similar_items WHERE item = '8' ORDER BY rank")
+        assert [other for (other,) in cursor.fetchall()] == tasteflow.Recommender.open().similar(8, 3)["item"].tolist()
 
 
 def test_from_a_query_to_a_table_through_holds_and_rollbacks(url, train, reviews, prefect_server):

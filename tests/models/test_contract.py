@@ -63,7 +63,7 @@ def other_value(setting, value):
         (name, field.name)
         for name, family in FAMILIES.items()
         for field in fields(family.settings)
-        if field.name != "ranker"
+        if field.name not in ("ranker", "repeat_coefficients", "new_share")  # the last two are in tests/flows
     ],
 )
 def test_every_setting_changes_the_result(family, setting):

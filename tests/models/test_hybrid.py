@@ -44,7 +44,7 @@ def test_the_evidence_for_candidates_is_that_of_the_whole_matrix(head):
 
 def test_the_links_among_candidates_are_those_of_the_whole_graph():
     graph, users = Graph.stored(fitted("hybrid", DATA).arrays, "follows"), DATA.histories.block(slice(0, 9))
-    inputs, targets = approval(users.ratings[:, 0], 2.0), np.tile(np.arange(0, 300, 3, dtype=np.uint32), (9, 1))
+    inputs, targets = approval(users, 2.0), np.tile(np.arange(0, 300, 3, dtype=np.uint32), (9, 1))
     sums = graph.sums_among(users.starts, users.items, inputs, targets)
     for row in range(9):
         mine = users.rows == row
@@ -90,7 +90,7 @@ def test_a_planted_blend_is_learnt_within_its_bounds():
 
 
 def test_with_little_data_the_blend_stays_near_the_fixed_one():
-    assert learn_blends([])[0] == FIXED == _softmax_regression(*choices(FIXED, 0), FIXED)
+    assert learn_blends([], {})["coefficients"] == FIXED == _softmax_regression(*choices(FIXED, 0), FIXED)
     assert _softmax_regression(*choices(FIXED | {"trend": -3.0}, 1), FIXED) == pytest.approx(FIXED, abs=0.7)
 
 
@@ -109,7 +109,7 @@ def test_a_wrong_setting_names_the_right_one(settings, message):
 def test_the_signals_are_under_their_own_names():
     model, users = fitted("hybrid", DATA), DATA.histories.block(slice(0, 1))
     items = np.arange(40, dtype=np.uint32)[None]
-    values, ratings = model.signals.describe(users, items, overall(3))
+    values, ratings = model.signals.describe(model.signals.inputs(users), items, overall(3))
     named, count = dict(zip(NAMES, values[0], strict=True)), len(users.items)
     kin = model.signals.ease.explain(
         users.where(users.ratings[:, 0] > model.signals.ease.arrays["neutral"]), items[0], None

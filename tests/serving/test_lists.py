@@ -9,7 +9,9 @@ from tasteflow import InputError, Recommender
 from tasteflow.config.schema import Config
 from tests.support import ITEM, OVERALL, USER
 
-every_model = pytest.mark.parametrize("model", Config().entries())
+every_model = pytest.mark.parametrize(
+    "model", [name for name, entry in Config().entries().items() if not entry.kind.needs_events]
+)
 SOMEONE = "generated-3"
 
 
@@ -57,7 +59,7 @@ def test_reasons_cite_only_what_the_user_liked(recommender, reviews, model):
     given = reviews.set_index([USER, reviews[ITEM].astype(str)])[OVERALL]
     lists = recommender.recommend(reviews[USER].unique(), model=model)
     for row in lists.itertuples():
-        assert bool(row.reason_items) == (row.reason_kind == "your-ratings")
+        assert bool(row.reason_items) == (row.reason_kind in ("your-ratings", "resembles"))
         for cited in row.reason_items:
             assert given[row.user, cited["item"]] == cited["rating"] > 3
             assert f"{cited['name']} ({cited['rating']:g})" in row.reason

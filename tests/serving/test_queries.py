@@ -6,7 +6,9 @@ from tasteflow import InputError, InputWarning, Recommender
 from tasteflow.config.schema import Config
 from tests.support import ITEM, OVERALL, USER, write
 
-every_model = pytest.mark.parametrize("model", Config().entries())
+every_model = pytest.mark.parametrize(
+    "model", [name for name, entry in Config().entries().items() if not entry.kind.needs_events]
+)
 
 
 @pytest.fixture(scope="module")
@@ -128,7 +130,7 @@ def test_an_ambiguous_name_lists_its_candidates(train):
         ({"where": "style<3"}, "holds no numbers"),
         ({"where": "abv<strong"}, "needs a number"),
         ({"where": "style~IPA,abv<6"}, "two conditions"),
-        ({"ratings": [(5, 4)]}, "not a list"),
+        ({"ratings": [(5, 4)]}, "each item needs one"),
         ({"weights": [2, 1]}, "name=number"),
         ({"where": "strong"}, "Cannot read the condition"),
     ],

@@ -149,18 +149,27 @@ def test_reindex(given, result):
     given("items", "id dense", ("x", 0), ("y", 1))
     given(
         "scaled",
-        "user_id item_id time rating_0 rating_1 rating_2",
-        ("b", "new", 1.0, 1.0, 1.0, 1.0),
-        ("b", "x", 2.0, 4.0, None, 2.0),
-        ("a", "y", 3.0, None, 2.0, 5.0),
-        ("a", "x", 4.0, None, None, 5.0),
+        "user_id item_id time count rating_0 rating_1 rating_2",
+        ("b", "new", 1.0, 0.0, 1.0, 1.0, 1.0),
+        ("b", "x", 0.0, 1e300, 4.0, 4.0, 4.0),
+        ("b", "x", 2.0, 0.0, 4.0, None, 2.0),
+        ("a", "y", 3.0, 0.0, None, 2.0, 5.0),
+        ("a", "x", 4.0, 0.0, None, None, 5.0),
     )
     assert result("reindex.sql") == [
-        (0, 0, 4, 5, 5, 5),
-        (0, 1, 3, 3.5, 2, 5),
-        (1, 0, 2, 4, 4, 2),
-        (1, 2, 1, 1, 1, 1),
+        (0, 0, 4, 0, 5, 5, 5),
+        (0, 1, 3, 0, 3.5, 2, 5),
+        (1, 0, 2, 0, 4, 4, 2),
+        (1, 0, 0, 1e9, 4, 4, 4),
+        (1, 2, 1, 0, 1, 1, 1),
     ]
+
+
+def test_split_by_last(given, result):
+    rows = [(0, 1.0), (0, 3.0), (0, 2.0), (0, 3.0), (0, nan), (1, 5.0), (1, 5.0), (2, 1.0), (2, 2.0)]
+    given("pairs", "position user time", *((place, *row) for place, row in enumerate(rows)))
+    assert [side for (side,) in result("split_by_last.sql", holdout=1, validation=1)] == [0, 2, 1, 2, 0, 0, 0, 0, 2]
+    assert [side for (side,) in result("split_by_last.sql", holdout=0, validation=1)] == [0, 1, 0, 1, 0, 0, 0, 0, 1]
 
 
 def test_split(given, result):

@@ -10,14 +10,33 @@ import pytest
 
 import tasteflow
 from tasteflow.data import synthetic
+from tests.support import fashions
+
+
+def unpacked(name):
+    """Made from generated ratings by the release that introduced that format. Never remake it."""
+    with tarfile.open(Path(__file__).with_name(f"{name}.tar.xz")) as archive:
+        archive.extractall(filter="data")
+    return Path(name).absolute()
 
 
 @pytest.fixture
 def store():
-    """Made from generated reviews by the release that introduced format 1. Never remake it."""
-    with tarfile.open(Path(__file__).with_name("format-1.tar.xz")) as archive:
-        archive.extractall(filter="data")
-    return Path("format-1").absolute()
+    return unpacked("format-1")
+
+
+def test_format_2_gives_the_answers_that_it_gave_and_can_be_trained_on(train):
+    recommender = tasteflow.Recommender.open(store := unpacked("format-2"))
+    answers = json.loads((store / "answers.json").read_text())
+    assert recommender.similar("40")["item"].tolist() == answers.pop("similar")
+    for model, expected in answers.items():
+        listed = recommender.recommend("3", 120, model=model)
+        assert listed["item"].tolist() == expected["items"]
+        assert listed["rating"].tolist() == pytest.approx(expected["ratings"], abs=1e-4)
+    assert "again" in set(recommender.recommend("3", repeats=True)["reason_kind"])
+    assert train(fashions(weeks=12, per_week=250, n_users=90), store)["promoted"]
+    assert tasteflow.forget("3", store)["removed_versions"] == []
+    assert tasteflow.rollback(store)["version"] == recommender.version
 
 
 def test_format_1_gives_the_answers_that_it_gave(store):
@@ -54,7 +73,7 @@ def test_a_read_only_copy_answers_and_is_not_written_to(trained):
 @pytest.mark.parametrize("pattern", ["current.json", "versions/*.json"])
 def test_a_newer_format_is_refused(store, train, reviews, pattern):
     for file in store.glob(pattern):
-        file.write_text(json.dumps({"format": 3}))
+        file.write_text(json.dumps({"format": 4}))
     for use in (lambda: tasteflow.Recommender.open(store), lambda: train(reviews, store, models="popular")):
-        with pytest.raises(tasteflow.InputError, match="has format 3.* Upgrade"):
+        with pytest.raises(tasteflow.InputError, match="has format 4.* Upgrade"):
             use()

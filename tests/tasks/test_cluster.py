@@ -17,7 +17,7 @@ import tasteflow
 from tasteflow import InputError
 from tasteflow.store.versions import Store
 from tests.deployments.hosting import wait_for
-from tests.support import checksums, computed, run_command, write
+from tests.support import aisles, checksums, computed, purchases, run_command, write
 from tests.tasks.clusters import started_cluster
 
 
@@ -145,3 +145,9 @@ def test_a_cluster_gives_the_same_models_and_lists_though_a_worker_is_killed(tra
     for stage in summary["stages"]:
         if stage["name"].startswith(("fit", "evaluate", "score")):
             assert checksums(".tasteflow", stage["name"]) == checksums(trained, stage["name"]), stage["name"]
+
+
+def test_events_and_attributes_give_the_same_version_as_on_threads(cluster, train):
+    on_threads = train(purchases(), "threads", items=aisles())
+    spread = train(purchases(), "cluster", items=aisles(), scheduler=cluster.scheduler.address)
+    assert (spread["version"], spread["metrics"]) == (on_threads["version"], on_threads["metrics"])

@@ -9,7 +9,9 @@ from tasteflow.store.files import scratch_folders
 from tasteflow.store.versions import Store
 
 # The store may share its folders with other things, so only names that we make are removed.
-_ARTIFACT = re.compile(r"(ingest|reindex|catalogue|split|weigh|fit|evaluate|score|report|backtest)-[0-9a-f]{20}")
+_ARTIFACT = re.compile(
+    r"(ingest|describe|reindex|catalogue|split|weigh|fit|evaluate|score|report|backtest)-[0-9a-f]{20}"
+)
 
 
 @dataclass(frozen=True)
