@@ -45,7 +45,7 @@ def test_the_kernels_agree_with_matrices(shared):
     np.testing.assert_allclose(features.likeness(sources, inputs, targets), expected, atol=1e-5)
 
     index, main = features.index(np.ones(60), 60), features.profiles(sources, inputs)
-    best = index.strongest(main, 60, 4, (sources.starts, sources.items), np.full((3, 1), 59, np.int32))
+    best, _ = index.strongest(main, 60, 4, (sources.starts, sources.items), np.full((3, 1), 59, np.int32))
     sums = (profiles * (profiles >= 0.1 * lengths)) @ matrix.T
     sums[sources.rows, sources.items] = sums[:, 59] = 0
     np.testing.assert_allclose(

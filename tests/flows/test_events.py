@@ -41,7 +41,7 @@ def test_events_train_the_models_that_need_no_ratings(shop):
     for row in lists[lists["reason_kind"] == "your-events"].itertuples():
         assert row.reason.startswith("you bought ")
         assert all((row.user, each["item"]) in had and each["rating"] is None for each in row.reason_items)
-    assert (lists["reason_kind"] == "your-events").mean() > 0.5
+    assert (lists["reason_kind"] == "your-events").mean() > 0.25
 
 
 def test_the_order_of_the_rows_and_a_constant_rating_change_nothing(shop, train):

@@ -69,7 +69,7 @@ def test_the_share_of_introductions_is_a_setting(train):
         return train(purchases(), items=aisles(), models="hybrid", model={"hybrid": settings})["new_items"]["entries"]
 
     assert entries(0) == 0
-    assert entries(0.01) == pytest.approx(24, abs=8)
+    assert 24 <= entries(0.01) < entries(0.05) / 2  # users who fit equally well all get the item
 
 
 def test_a_new_item_is_placed_by_what_it_is(recommender):

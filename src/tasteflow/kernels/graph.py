@@ -68,12 +68,15 @@ class Graph(NamedTuple):
         """The same sums, for a row of `targets` each. Of a target that is given twice, the first gets the sum."""
         return _sums_among(*self, frozen(starts), frozen(sources), frozen(inputs), frozen(targets))
 
-    def strongest(self, inputs: "Graph", n_targets: int, keep: int, banned: tuple[Ints, Ints], taken: Ints) -> Ints:
-        """For each row of `inputs`, the `keep` targets with the greatest positive sums, and then −1.
+    def strongest(
+        self, inputs: "Graph", n_targets: int, keep: int, banned: tuple[Ints, Ints], taken: Ints
+    ) -> tuple[Ints, Floats]:
+        """For each row of `inputs`, the `keep` targets with the greatest positive sums, and then −1; and the sums.
 
         A row's `banned` targets, given with their starts, are left out, and so are those in its row of `taken`.
         """
-        return _strongest(*self, *inputs.frozen(), n_targets, keep, *banned, frozen(np.ascontiguousarray(taken)))
+        others = frozen(banned[0]), frozen(banned[1]), frozen(np.ascontiguousarray(taken))
+        return _strongest(*self, *inputs.frozen(), n_targets, keep, *others)
 
 
 @kernel
@@ -162,11 +165,11 @@ def _strongest(
     banned_starts: Ints,
     banned: Ints,
     taken: Ints,
-) -> Ints:
-    best, best_sums = np.full((len(taken), keep), -1, np.int32), np.empty(keep, np.float32)
+) -> tuple[Ints, Floats]:
+    best, found = np.full((len(taken), keep), -1, np.int32), np.full((len(taken), keep), 1e-20, np.float32)
     sums, touched = np.zeros(n_targets, np.float32), np.empty(n_targets + 1, np.uint32)
     for row in range(len(best)):
-        count, own = 0, best[row]
+        count, own, best_sums = 0, best[row], found[row]
         for at in range(row_starts[row], row_starts[row + 1]):
             for link in range(np.uint64(starts[sources[at]]), np.uint64(starts[sources[at] + (inputs[at] > 0)])):
                 touched[np.uint64(count)] = items[link]
@@ -177,7 +180,6 @@ def _strongest(
         for item in taken[row]:
             if item >= 0:
                 sums[item] = 0
-        best_sums[:] = 1e-20
         for item in touched[:count]:
             total, sums[item], place = sums[item], 0, keep - 1
             if total > best_sums[place]:
@@ -185,4 +187,4 @@ def _strongest(
                     own[place], best_sums[place] = own[place - 1], best_sums[place - 1]
                     place -= 1
                 own[place], best_sums[place] = item, total
-    return best
+    return best, found

@@ -101,7 +101,8 @@ class SimilarItems:
             if self._features:
                 ones, own = np.ones(len(given), np.float32), (given.starts, given.items)
                 profiles = self._features.by_item.take(given.items)
-                others = np.hstack([others, self._index.strongest(profiles, n_items, self._lookalikes, own, others)])
+                alike, _ = self._index.strongest(profiles, n_items, self._lookalikes, own, others)
+                others = np.hstack([others, alike])
                 known = np.nan_to_num(np.pad(similarities, [(0, 0), (0, self._lookalikes)]))
                 likeness = self._features.likeness(given.pairs, ones, others.clip(min=0).astype(np.uint32))
                 similarities = known + (1 - known) * likeness * self._weights[others]

@@ -8,7 +8,7 @@ from tasteflow import sql
 from tasteflow.config.schema import ColumnConfig
 from tasteflow.errors import InputError, quoted
 from tasteflow.io.columns.cells import id_expression
-from tasteflow.io.columns.names import attribute_name, words
+from tasteflow.io.columns.names import attribute_name, candidates, words
 from tasteflow.io.columns.roles import CONSTANT, Headers, Roles, constancy
 from tasteflow.io.formats import movielens
 from tasteflow.io.formats.table import Table
@@ -22,6 +22,7 @@ Descriptions = dict[str, dict[str, str]]
 def items_in_ratings(database: DuckDBPyConnection, table: Table, roles: Roles, item_id: str) -> Descriptions:
     """The name, and every column with no role whose value belongs to the item, not to the review."""
     used = {roles.user, roles.item, roles.rating, roles.time, roles.name, roles.count, *roles.aspects}
+    used.update(candidates("rating", table.headers) * roles.are_events)
     spare = [header for header in table.headers if header not in used]
     spare = [
         header for header in spare[:_MOST_ATTRIBUTES] if constancy(database, table, roles.item, header)[0] >= CONSTANT

@@ -40,6 +40,8 @@ FIXED = _NONE | {
     "likeness": 0.7,
     "likeness_to_last": 0.3,
     "likeness_if_rare": 1.0,
+    "closeness": 0.5,
+    "closeness_to_last": 0.2,
 }
 FIXED_FOR_VISITORS = _NONE | {
     "popularity": 1.0,
@@ -54,9 +56,10 @@ BLENDS = {"coefficients": FIXED, "visitor_coefficients": FIXED_FOR_VISITORS, "re
 # Whatever the data says, what a user liked counts for its kin, and what they disliked counts against.
 # Where everyone follows the trend, a lower bound is a little more accurate, but buries a loved film's sequel.
 _LOWEST = {"kin_if_light": 0.9, "kin_if_heavy": 0.9, "kin_of_favourites": 0, "low_rating": 0, "high_rating": 0}
-_LOWEST |= {"likeness": 0, "likeness_to_last": 0, "likeness_if_rare": 0, "usual": 0.1}
+_LOWEST |= {"likeness": 0, "likeness_to_last": 0, "likeness_if_rare": 0, "closeness": 0, "usual": 0.1}
 _HIGHEST = {"kin_of_dislikes": -0.5}
 
+_ORDINARY_SEQUELS = 0.4
 _PENALTY = 5.0
 _LEARNT_FROM = 64
 """Of each user's candidates, besides the leads. Those further down seldom reach a list, and would bend the blend."""
@@ -77,7 +80,7 @@ def learn_blends(past: Iterable[Outcome], given: Mapping[str, Blend]) -> dict[st
         if found := blocks and joined(blocks):
             for name, rows in (("coefficients", found["returning"]), ("visitor_coefficients", ~found["returning"])):
                 values, filled, liked = (found[part][rows] for part in ("values", "filled", "liked"))
-                blends[name] = _softmax_regression(values, filled, liked, BLENDS[name])
+                blends[name] = _personal_blend(values, filled, liked, BLENDS[name])
     for each in latest:
         if len(each.with_repeats.items) > len(each.liked.items):
             usual = as_vector(blends["coefficients"] | given.get("coefficients", {}))
@@ -130,10 +133,20 @@ def _repeat_examples(outcome: Outcome, usual: Floats, block: slice) -> Arrays:
     return {"values": values[rows], "filled": shortlist.filled[rows], "liked": hits[rows]}
 
 
-def _softmax_regression(values: Floats, filled: Mask, liked: Floats, fixed: Blend) -> Blend:
+def _personal_blend(values: Floats, filled: Mask, liked: Floats, fixed: Blend) -> Blend:
+    """The bound on the kin keeps lists personal, so it gives way as far as what follows the user's items does that."""
+    blend = _softmax_regression(values, filled, liked, fixed)
+    relief = sum(blend[name] for name in blend if name.startswith("follows")) - _ORDINARY_SEQUELS
+    if relief <= 0:
+        return blend
+    lowest = {name: max(bound - relief, 0) for name, bound in _LOWEST.items()}
+    return _softmax_regression(values, filled, liked, fixed, lowest)
+
+
+def _softmax_regression(values: Floats, filled: Mask, liked: Floats, fixed: Blend, least: Blend = _LOWEST) -> Blend:
     """`values` is users × signals × candidates. Newton's method, with each step cut back to the bounds."""
     prior, totals = np.array(list(fixed.values())), liked.sum(axis=1)
-    lowest = np.minimum([_LOWEST.get(name, -np.inf) for name in fixed], prior)
+    lowest = np.minimum([least.get(name, -np.inf) for name in fixed], prior)
     highest = np.maximum([_HIGHEST.get(name, np.inf) for name in fixed], prior)
 
     def loss_at(blend: Floats) -> tuple[float, Floats]:

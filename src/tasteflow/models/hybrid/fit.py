@@ -1,27 +1,31 @@
-"""The fit for `hybrid`: each item's standing, and what follows what. Only accounts with some history count."""
+"""The fit for `hybrid`: each item's standing, what follows what, and what it is like.
+
+Only accounts with some history count towards an item's standing.
+"""
+
+from dataclasses import replace
 
 import numpy as np
 
-from tasteflow.data.feedback import approval, informative
+from tasteflow.data.feedback import informative
 from tasteflow.data.scale import LIKED
 from tasteflow.data.times import HALF_LIFE, ages, latest, trend
 from tasteflow.data.training import TrainingSet
-from tasteflow.kernels.arrays import Arrays, Floats, Ints, starts_of
+from tasteflow.kernels.arrays import Arrays, Floats, Ints
 from tasteflow.kernels.graph import Graph
-from tasteflow.kernels.jit import kernel
-from tasteflow.kernels.pairs import keep_greatest
 from tasteflow.models.base import Executor
+from tasteflow.models.hybrid.embedding import embed
 from tasteflow.models.hybrid.newcomers import choose_newcomers
+from tasteflow.models.hybrid.sequels import sequels
 from tasteflow.models.hybrid.settings import HybridSettings
 from tasteflow.models.hybrid.signals import OF_ITEMS
 
 _DAMPING = 10.0
 """Ratings' worth of pull towards the overall mean, on an item's means."""
-_SLOW_HALF_LIFE, _FOLLOWS_HALF_LIFE = 1.5, 26.0
+_SLOW_HALF_LIFE = 1.5
 """In periods."""
 _STANDING, _TIMED_STANDING = 0.1, 1.0
 """What the leading item's standing counts in the shortlist, where the user's strongest evidence counts 1."""
-_WINDOW, _BACKWARDS, _FOLLOWERS_KEPT = 5, 0.5, 50
 _ITEMS_PER_FEATURE = 64
 
 
@@ -48,7 +52,7 @@ def fit(data: TrainingSet, settings: HybridSettings, executor: Executor) -> Arra
         "new": data.item_counts == 0,
     }
     standing, first_times, lateness = _STANDING * _of_leader(counts), nothing, 0.0
-    follows = after = Graph.empty(data.n_items)
+    links = Graph.empty(data.n_items).arrays("follows")
     if period and not np.isnan(users.known_times).all():
         age = ages(users, period)
         recent = heard * np.exp2(-age / HALF_LIFE)
@@ -65,17 +69,18 @@ def fit(data: TrainingSet, settings: HybridSettings, executor: Executor) -> Arra
         first_times = np.full(data.n_items, times.max())
         np.minimum.at(first_times, users.items, times)
         waited = np.log1p((times - first_times[users.items]) / period)
-        lateness, (follows, after) = waited.mean(), _sequels(data, age)
+        lateness, links = waited.mean(), sequels(data, age)
     described: Arrays = {}
     if data.features:
         by_feature = data.features.index((counts + 1) ** 0.15, _ITEMS_PER_FEATURE)
         described = data.features.arrays() | by_feature.arrays("by_feature")
+        described["fans_vectors"] = embed(replace(data, features=None))
 
     return {
-        **follows.arrays("follows"),
-        **after.arrays("next"),
+        **links,
         **described,
         **choose_newcomers(data, settings.new_share),
+        "vectors": embed(data),
         "item_signals": np.column_stack(list(signals.values())).astype(np.float32),
         "standing": standing.astype(np.float32),
         # Undoes what accounts with no history did to the rater's opinion of an item.
@@ -91,50 +96,3 @@ def fit(data: TrainingSet, settings: HybridSettings, executor: Executor) -> Arra
 
 def _of_leader(amounts: Floats | Ints) -> Floats:
     return np.sqrt(amounts / (amounts.max() or 1) + 1e-12)
-
-
-def _sequels(data: TrainingSet, age: Floats) -> tuple[Graph, Graph]:
-    """From each item to those that the same people liked around then; and to those just after it. Old ones fade."""
-    users = data.histories
-    order = np.lexsort((data.item_hashes.take(users.items), -age, users.rows))
-    liking = np.maximum(approval(users), 0) * np.exp2(-age / (2 * _FOLLOWS_HALF_LIFE))
-    items, liking = users.items[order], liking[order].astype(np.float32)
-    by_item = Graph.of_links(items, np.arange(len(items), dtype=np.uint32), liking, data.n_items)
-
-    def linked(weights: Floats) -> Graph:
-        job = by_item.starts, by_item.items, users.rows, items, liking, weights.astype(np.float32)
-        counts, followers, shares = _near_in_time(*job)
-        return Graph(starts_of(counts), followers, shares)
-
-    steps = np.arange(-_WINDOW, _WINDOW + 1)
-    apart = np.maximum(np.abs(steps), 1)
-    return linked(np.where(steps < 0, _BACKWARDS, steps > 0) / np.sqrt(apart)), linked((steps > 0) / apart)
-
-
-@kernel
-def _near_in_time(
-    starts: Ints, places: Ints, owners: Ints, items: Ints, liking: Floats, by_step: Floats
-) -> tuple[Ints, Ints, Floats]:
-    """`items` holds each user's in order of time, and `places` says where in it each item occurs."""
-    n_items = len(starts) - 1
-    counts, sums = np.zeros(n_items, np.int64), np.zeros(n_items, np.float32)
-    room = min(n_items * _FOLLOWERS_KEPT, 2 * _WINDOW * len(items)) + n_items + 1
-    kept, shares, end = np.empty(room, np.uint32), np.empty(room, np.float32), 0
-    for item in range(n_items):
-        first, total = end, np.float32(_DAMPING)
-        for place in places[starts[item] : starts[item + 1]]:
-            at = int(np.int64(place))
-            for other in range(max(at - _WINDOW, 0), min(at + _WINDOW + 1, len(items))):
-                weight = liking[at] * liking[other] * by_step[other - at + _WINDOW]
-                if owners[other] == owners[at] and weight > 1e-9:
-                    kept[end] = items[other]
-                    end += sums[items[other]] == 0
-                    sums[items[other]] += weight
-                    total += weight
-        for at in range(first, end):
-            shares[at], sums[kept[at]] = sums[kept[at]] / total, 0
-        if end - first > _FOLLOWERS_KEPT:
-            keep_greatest(kept[first:end], shares[first:end], _FOLLOWERS_KEPT, np.float32(0))
-            end = first + _FOLLOWERS_KEPT
-        counts[item] = end - first
-    return counts, kept[:end].copy(), shares[:end].copy()

@@ -37,10 +37,6 @@ class Hybrid(Model[HybridSettings]):
     def fitted(self) -> Arrays:
         return self.arrays
 
-    @property
-    def coefficients(self) -> dict[str, float]:
-        return FIXED | (self.settings.coefficients or {})
-
     @cached_property
     def signals(self) -> Signals:
         ease, rater = self.parts[self.settings.ranker], self.parts.get(self.settings.rater or "")
@@ -66,7 +62,7 @@ class Hybrid(Model[HybridSettings]):
         shares, strongest = ease.explain(user, items, target), ease.head_sums(user, ease.inputs(user)).max()
         least = strongest * np.minimum(_WORTH_CITING, self.arrays["standing"][items])
         has_kin = shares.sum(axis=1) > least
-        if has_kin.all() or not signals.has_sequels or self.coefficients["follows_last"] <= 0:
+        if has_kin.all() or not signals.has_sequels:
             return np.where(has_kin[:, None], shares, 0)
         follows = signals.follows.between(user.items, items).T * signals.inputs(user).values[:, LAST]
         return np.where(has_kin[:, None], shares, follows * (follows.sum(axis=1, keepdims=True) > _FOLLOWS_ENOUGH))
@@ -87,7 +83,7 @@ class _HybridScorer:
         self._tilt = ((settings.strength or 0) * tilt_of(target)).astype(np.float32)
         self._shortlister = Shortlister(self._signals, target, self._tilt)
         self._rest = Rest(self._shortlister, None)
-        self._returning = as_vector(model.coefficients)
+        self._returning = as_vector(FIXED | (settings.coefficients or {}))
         self._visitors = as_vector(FIXED_FOR_VISITORS | (settings.visitor_coefficients or {}))
         self._repeats = as_vector(FIXED_FOR_REPEATS | (settings.repeat_coefficients or {})) if repeats else None
         self._whole = self

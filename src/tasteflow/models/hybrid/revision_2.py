@@ -5,9 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from tasteflow.kernels.arrays import Arrays
-from tasteflow.kernels.graph import Graph
 from tasteflow.models.hybrid.model import Hybrid
-from tasteflow.models.hybrid.signals import NAMES, OF_ITEMS
+from tasteflow.models.hybrid.signals import OF_ITEMS
 
 
 class WithoutLeads(Hybrid):
@@ -15,8 +14,4 @@ class WithoutLeads(Hybrid):
     def fitted(self) -> Arrays:
         signals, latest = self.arrays["item_signals"], self.arrays["first_times"].max(keepdims=True)
         padded = np.pad(signals, [(0, 0), (0, len(OF_ITEMS) - signals.shape[1])])
-        return self.arrays | Graph.empty(self.n_items).arrays("next") | {"item_signals": padded, "now": latest}
-
-    @property
-    def coefficients(self) -> dict[str, float]:
-        return super().coefficients | {name: 0.0 for name in NAMES if name.startswith("follows_")}
+        return self.arrays | {"item_signals": padded, "now": latest}

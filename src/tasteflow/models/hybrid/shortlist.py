@@ -16,8 +16,8 @@ from tasteflow.models.hybrid.signals import LAST, LATEST, Inputs, Signals
 from tasteflow.ranking.tiles import Tile, user_blocks
 from tasteflow.ranking.top_n import NO_ITEM, by_popularity, rank
 
-_CANDIDATES = 100
-_FOLLOWERS, _LOOKALIKES = 25, 15
+_CANDIDATES, _CANDIDATES_WITH_SEQUELS = 100, 128
+_FOLLOWERS, _LOOKALIKES = 32, 12
 """Leads, which take the last places: what follows the user's last items, and what is like their latest ones."""
 _BISECTIONS = 7
 _LIKING = 0.6
@@ -48,6 +48,7 @@ class Shortlister:
 
     def __init__(self, signals: Signals, target: Target, tilt: Floats) -> None:
         self.signals, self._ease, self._standing = signals, signals.ease, signals.arrays["standing"]
+        self._width = _CANDIDATES_WITH_SEQUELS if signals.has_sequels else _CANDIDATES
         usual = signals.usual_ratings
         tilted = np.minimum(usual @ (np.float32(_TILT_SHARE) * tilt), np.float32(_MOST_TILT))
         self.lifts = np.exp(usual @ np.multiply(_LIKING, target.mix, dtype=np.float32) + tilted)
@@ -56,12 +57,12 @@ class Shortlister:
 
     def pick(self, users: Histories) -> Shortlist:
         # `rank` takes this object's own fallback, if it comes to need one.
-        lists, inputs = rank(self, users, _CANDIDATES, self._ease.arrays["places"]), self.signals.inputs(users)
+        lists, inputs = rank(self, users, self._width, self._ease.arrays["places"]), self.signals.inputs(users)
         items, leads, introduced = lists.items, np.zeros(lists.items.shape, np.bool_), np.zeros_like(lists.filled)
-        signals, has_room = self.signals, lists.filled[:, -1] & (items.shape[1] == _CANDIDATES)
+        signals, has_room = self.signals, lists.filled[:, -1] & (items.shape[1] == self._width)
         # Where the shortlist has room to spare, it holds every item already.
         for graph, sources, keep in self._leads(inputs) if has_room.any() else ():
-            found = graph.strongest(sources, len(self.lifts), keep, (users.starts, users.items), items)
+            found, _ = graph.strongest(sources, len(self.lifts), keep, (users.starts, users.items), items)
             _put_last(items, leads, np.where(has_room[:, None], found, NO_ITEM))
         if signals.features and len(signals.arrays["newcomers"]):
             newcomers = newcomer_for(users, inputs.approval, signals.features, signals.arrays)
@@ -77,7 +78,7 @@ class Shortlister:
         """Links, each user's way into them, and how many of their ends to take."""
         signals, users = self.signals, inputs.users
         if signals.has_sequels:
-            yield signals.follows, Graph(users.starts, users.items, inputs.values[:, LAST].copy()), _FOLLOWERS
+            yield signals.further, Graph(users.starts, users.items, inputs.values[:, LAST].copy()), _FOLLOWERS
         if signals.features:
             profiles = signals.features.profiles(users.pairs, inputs.values[:, LATEST].copy())
             yield Graph.stored(signals.arrays, "by_feature"), profiles, _LOOKALIKES
@@ -86,13 +87,15 @@ class Shortlister:
     def fallback(self) -> Ints:
         return by_popularity(self._standing * self.lifts)
 
-    def tiles(self, users: Histories, floors: Floats, keep: int = _CANDIDATES) -> Iterator[Tile]:
+    def tiles(self, users: Histories, floors: Floats, keep: int | None = None) -> Iterator[Tile]:
         """Of the head, little more than each user's best `keep` are offered."""
         ease = self._ease
         for rows, block in user_blocks(users, len(ease.head)):
             inputs = ease.inputs(block)
             scores = ease.head_sums(block, inputs)
-            strongest = _score_head(scores, block.starts, block.items, ease.arrays["places"], *self._head, keep)
+            strongest = _score_head(
+                scores, block.starts, block.items, ease.arrays["places"], *self._head, keep or self._width
+            )
             yield Tile(rows, ease.head[None], scores)
             # The head holds whatever is popular or trending, so beyond it only the evidence counts.
             pairs, sums = ease.tail_sums(block, inputs, floors[rows] * strongest * (0.999 / self.most_lift))

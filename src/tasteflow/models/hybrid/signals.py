@@ -17,6 +17,7 @@ from tasteflow.kernels.graph import Graph
 from tasteflow.kernels.jit import kernel
 from tasteflow.models.base import Rater
 from tasteflow.models.ease import Ease
+from tasteflow.models.hybrid.embedding import closeness
 
 OF_ITEMS = ("popularity", "liked_share", "crowd", "trend", "slow_trend", "age", "repeat_trend", "new")
 """The same for every user. See fit.py."""
@@ -24,9 +25,10 @@ NAMES = (
     "kin_if_light", "kin_if_heavy", "kin_of_dislikes", "kin_of_favourites", "kin_of_latest", "kin_of_rare",
     "close_kin", "kin_of_kin", "follows", "low_rating", "high_rating",
     "popularity_if_heavy", "crowd_if_heavy", "age_if_heavy", "age_if_late", *OF_ITEMS,
-    "follows_last", "follows_directly", "follows_followers", "likeness", "likeness_to_last", "likeness_if_rare",
+    "follows_last", "follows_directly", "follows_followers", "follows_often", "follows_latest",
+    "likeness", "likeness_to_last", "likeness_if_rare", "closeness", "closeness_to_last", "closeness_by_fans",
 )  # fmt: skip
-_SEQUELS, _LIKENESS = NAMES.index("follows_last"), NAMES.index("likeness")
+_SEQUELS, _LIKENESS, _CLOSENESS = map(NAMES.index, ("follows_last", "likeness", "closeness"))
 _POPULARITY, _CROWD, _AGE = map(OF_ITEMS.index, ("popularity", "crowd", "age"))
 
 _STEPPING_STONES = 30
@@ -57,8 +59,9 @@ class Signals:
     def __init__(self, arrays: Mapping[str, NDArray[Any]], ease: Ease, rater: Rater[Any] | None) -> None:
         self.arrays, self.ease, self._rater = {name: frozen(each) for name, each in arrays.items()}, ease, rater
         self.timed, self.features = bool(arrays["period"][0]), ItemFeatures.stored(self.arrays)
-        self.follows, self._next = Graph.stored(self.arrays, "follows"), Graph.stored(self.arrays, "next")
-        self.has_sequels = bool(len(self._next.items))
+        self.follows, self.has_sequels = Graph.stored(self.arrays, "follows"), "onward" in arrays
+        if self.has_sequels:
+            self._next, self.further = Graph.stored(self.arrays, "next"), Graph.stored(self.arrays, "further")
 
     @cached_property
     def usual_ratings(self) -> Floats:
@@ -79,11 +82,12 @@ class Signals:
     def describe(self, inputs: Inputs, items: Ints, target: Target) -> tuple[Floats, Floats]:
         """Users × NAMES × candidates; and the predicted ratings, as users × candidates × rating columns."""
         arrays, items, users = self.arrays, frozen(items), inputs.users
+        latest, last = inputs.values[:, LATEST].copy(), inputs.values[:, LAST].copy()
         kin = self.ease.sums_among(users.pairs, inputs.values[:, :LAST].copy(), items)
         width = min(_STEPPING_STONES, items.shape[1])
         stones = Pairs(np.arange(len(users) + 1) * width, items[:, :width].ravel())
         further = self.ease.sums_among(stones, np.maximum(kin[0, :, :width], 0).reshape(-1, 1), items)[0]
-        follows = self.follows.sums_among(users.starts, users.items, inputs.values[:, LATEST].copy(), items)
+        follows = self.follows.sums_among(users.starts, users.items, latest, items)
         evidence = np.log(_relative(kin, further, follows))
 
         pairs = Pairs(np.arange(len(users) + 1) * items.shape[1], items.ravel())
@@ -91,20 +95,25 @@ class Signals:
         rating = mixed(ratings, target) + arrays["corrections"].take(items)
         values = _assemble(evidence, rating, arrays["item_signals"], items, users.lengths, inputs.lateness)
 
-        last = inputs.values[:, LAST].copy()
         if self.has_sequels:
-            near, after = (
-                each.sums_among(users.starts, users.items, last, items) for each in (self.follows, self._next)
+            in_shares, in_people = last / _USUAL_SHARE, last * arrays["onward"].take(users.items)
+            ways = [(self.follows, in_shares), (self._next, in_shares), (self.further, in_shares)]
+            ways += [(self._next, in_people), (self.further, latest / _USUAL_SHARE)]
+            shares = np.stack(
+                [links.sums_among(users.starts, users.items, each, items) for links, each in ways], axis=1
             )
-            stepping = (near * (near > _USUAL_SHARE / 4)).ravel()
-            beyond = 3 * self.follows.sums_among(pairs.starts, pairs.items, stepping, items)
-            shares = np.stack([near, after, beyond], axis=1) / _USUAL_SHARE
             values[:, _SEQUELS:_LIKENESS] = np.log(shares + np.sqrt(shares * shares + 1))
         if self.features:
             likeness = values[:, _LIKENESS] = self.features.likeness(users.pairs, inputs.approval, items)
             if self.timed:
                 values[:, _LIKENESS + 1] = self.features.likeness(users.pairs, last, items)
             values[:, _LIKENESS + 2] = likeness / arrays["commonness"].take(items) * np.float32(3)
+        if "vectors" in arrays:
+            values[:, _CLOSENESS] = closeness(arrays["vectors"], users.pairs, latest, items)
+            if self.timed:
+                values[:, _CLOSENESS + 1] = closeness(arrays["vectors"], users.pairs, last, items)
+        if "fans_vectors" in arrays:
+            values[:, _CLOSENESS + 2] = closeness(arrays["fans_vectors"], users.pairs, latest, items)
         return values, ratings
 
     def _predict(self, users: Histories, pairs: Pairs) -> Floats:
