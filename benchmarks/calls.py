@@ -21,6 +21,7 @@ from benchmarks.common import LENSKIT_PYTHON, machine, print_markdown, real_data
 from benchmarks.inputs import GENERATED, source
 from benchmarks.kernels import load, ours, row
 from benchmarks.timing import Timing, race, run_once
+from tasteflow.data import synthetic
 from tasteflow.data.histories import Pairs
 from tasteflow.models.registry import Entry, load_family
 from tasteflow.tasks.fit import fit_arrays
@@ -211,6 +212,22 @@ def growth() -> None:
     print_markdown("Sizing", rows, 1)
 
 
+def growth_of_events() -> None:
+    """The generated reviews less their ratings: ten times the events and users, and the same items."""
+    rows = []
+    for events in (400_000, 4_000_000):
+        with served("real"):
+            reviews = synthetic.generate(events, events // 40, 10_000)
+            reviews[["review_profilename", "beer_beerid", "review_time", "beer_name", "beer_style"]].to_csv(
+                "e.csv", index=False
+            )
+            command("train", source("100k"), "--store", "warm-up", "--feedback", "events")
+            run = race({"": lambda: json.loads(command("train", "e.csv", "--json"))}, 1, warm_up=False)[""]
+        in_stages = sum(stage["seconds"] for stage in run.result["stages"])
+        rows.append({"Events": events, "Seconds": run.median, "In stages": in_stages, "Peak GB": run.peak_bytes / 1e9})
+    print_markdown("Growth of `tasteflow train` on events", rows, 1)
+
+
 def whole_runs() -> None:
     """Each is one command in an empty folder, so it starts a Prefect server too."""
     from distributed import LocalCluster
@@ -237,9 +254,9 @@ def main(names: list[str]) -> None:
         if name == "lenskit" and not LENSKIT_PYTHON.exists():
             print("\nLensKit is left out: run `make .venv-lenskit` first.")
         else:
-            special = {"lenskit": against_lenskit, "growth": growth, "whole": whole_runs}
+            special = {"lenskit": against_lenskit, "growth": growth, "events": growth_of_events, "whole": whole_runs}
             special.get(name, partial(every_call, name))()
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["100k", "real", "full", "dense", "sparse", "lenskit", "growth", "whole"])
+    main(sys.argv[1:] or ["100k", "real", "full", "dense", "sparse", "lenskit", "growth", "events", "whole"])

@@ -101,7 +101,11 @@ def amazon_beauty(folder: Path) -> None:
         "Without items.csv": listed_by(folder / "bare", liked.index),
     }
     show("Amazon Beauty: the next item", scores(lists | peers_lists(known, liked.index, recent), liked))
-    print(f"\n`train` took {seconds:.0f} s, with a Prefect server that was running.")
+    tested = tasteflow.train(known, folder / "test", items=items, test=test, models="hybrid", quiet=True)
+    print(
+        f"\n`train` took {seconds:.0f} s, with a Prefect server running. With `--test test.csv`, it learns its blend "
+        f"from the second-last items and not the third-last, and reports {tested['metrics']['hybrid']['ndcg']:.4f}."
+    )
 
     is_new = np.random.default_rng(0).random(len(items)) < 0.1
     new = items["item"][is_new]

@@ -10,7 +10,7 @@ import numpy as np
 from tasteflow.config.schema import ColumnConfig, Config
 from tasteflow.data.training import MOST_RATINGS_PER_USER
 from tasteflow.data.weights import Target
-from tasteflow.io.feedback import flags_for_events, ingest_as_before, require_no_verdicts
+from tasteflow.io.feedback import flags_for_events, ingest_as_before, require_counts, require_no_verdicts
 from tasteflow.io.formats.movielens import titles_beside
 from tasteflow.io.retries import retrying
 from tasteflow.io.sources.fetching import Source, fetch
@@ -70,6 +70,8 @@ def read_ratings(run: Run, config: Config) -> Ratings:
                 data.events_query,
                 lambda found: ingest(run.about("events"), found, data.events_columns(), forgotten, understood),
             )
+        counted = earlier and (earlier.data.get("events_file") or {}).get("count_col")
+        require_counts(events.facts, data.events_columns(), counted)
     if data.test:
         columns = ColumnConfig(scale=data.scale, date_order=data.date_order, max_rejected=data.max_rejected)
         test = read(data.test, None, lambda found: ingest(run.about("test"), found, columns, forgotten, understood))
@@ -110,8 +112,9 @@ def data_summary(ratings: Ratings, prepared: Prepared) -> dict[str, Any]:
     ingested, rows = ratings.ingested, prepared.rows.facts
     lengths = np.diff(prepared.rows.open().array("all/starts"))
 
-    def counts(file: Artifact | None) -> dict[str, Any] | None:
-        return {name: file.facts[name] for name in _COUNTS if name in file.facts} if file else None
+    def counts(file: Artifact) -> dict[str, Any]:
+        counted = {"count_col": (file.facts["columns"] or {}).get("count")} if "events" in file.facts else {}
+        return {name: file.facts[name] for name in _COUNTS if name in file.facts} | counted
 
     return {
         **ingested.facts,
@@ -125,6 +128,6 @@ def data_summary(ratings: Ratings, prepared: Prepared) -> dict[str, Any]:
         "digest": prepared.rows.digest,
         "capped_users": int((lengths > MOST_RATINGS_PER_USER).sum()),
         "split": prepared.sides.facts,
-        "events_file": counts(ratings.events),
-        "test": counts(ratings.test),
+        "events_file": ratings.events and counts(ratings.events),
+        "test": ratings.test and counts(ratings.test),
     }

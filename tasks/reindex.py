@@ -50,6 +50,7 @@ def reindex(out: Path, ingested: Sequence[Artifact], catalogued: Artifact) -> Fa
     save_arrays(out, {"times": histories.known_times, "counts": counts})
     if log.events is not None:
         save_arrays(out / "log", log.arrays())
+        save_arrays(out, {"last_times": histories.arrays()["last_times"]})
     kinds = sorted({each.facts["feedback"] for each in ingested})
     return {"users": len(histories), "items": len(counts), "new": int((counts == 0).sum()), "kinds": kinds, **about}
 

@@ -18,7 +18,8 @@ from tasteflow.config.schema import SplitConfig
 from tasteflow.data.histories import Histories
 from tasteflow.data.times import believable, latest, parse_duration, trend
 from tasteflow.errors import InputError
-from tasteflow.evaluation.splitting import choose_split, cuts_in_time
+from tasteflow.evaluation.splitting import Split, choose_split, cuts_in_time
+from tasteflow.kernels.arrays import Ints
 from tasteflow.store.artifacts import Artifact, Facts, save_arrays
 from tasteflow.tasks.reindex import attach_feedback, dense_feedback
 from tasteflow.tasks.runtime.stage import Stage
@@ -57,24 +58,18 @@ def split(
         later["next"] = histories.where(~known & (histories.known_times <= replayed[1]))
         histories = histories.where(known)
     with database_beside(out) as (database, _):
-        for kind in ("users", "items"):
-            ids = contents.json(f"ids/{kind}")
-            database.register(f"known_{kind}", pa.table({"id": ids, "dense": np.arange(len(ids))}))
+        ids = {kind: contents.json(f"ids/{kind}") for kind in ("users", "items")}
+        for kind, texts in ids.items():
+            database.register(f"known_{kind}", pa.table({"id": texts, "dense": np.arange(len(texts))}))
         tested = _test_ratings(database, test, rows) if test else None
         period = parse_duration(settings.period) if settings.period else None
         chosen = choose_split(histories, settings.by, settings.holdout, period, tested.times if tested else None)
-        bounds = {"holdout": 0.0 if test else settings.holdout, "validation": settings.validation}
-        pairs: dict[str, Any] = {"position": np.arange(len(histories.items))}
-        if chosen.by == "time" and chosen.period:
-            pairs["time"], bounds = histories.known_times, cuts_in_time(histories.known_times, chosen.period, **bounds)
-        elif chosen.by == "last":
-            pairs |= {"user": histories.rows, "time": histories.known_times}
-            bounds = {name: int(share > 0) for name, share in bounds.items()}
-        else:
-            pairs["user_id"] = pa.DictionaryArray.from_arrays(histories.rows, contents.json("ids/users"))
-            pairs["item_id"] = pa.DictionaryArray.from_arrays(histories.items, contents.json("ids/items"))
-        database.register("pairs", pa.table(pairs))
-        side = np.array(database.execute(sql.text(_QUERIES[chosen.by]), bounds).fetchnumpy()["side"])
+        shares = {"holdout": 0.0 if test else settings.holdout, "validation": settings.validation}
+        side = np.zeros(len(histories.items), np.uint8)
+        # Ratings may end earlier than events, or have no times, so each kind is divided by itself.
+        for part in filter(np.any, (histories.is_event, ~histories.is_event)):
+            side[part] = _sides(database, histories if part.all() else histories.where(part), chosen, shares, ids)
+
     if not chosen.period:
         histories = replace(histories, times=None)
     if tested is not None:
@@ -94,7 +89,10 @@ def split(
             save_arrays(out / name, {"trend": trend(merged, rows.facts["items"], chosen.period)})
             if ratings.events is not None:
                 save_arrays(out / name / "log", ratings.arrays())
-    span = latest(histories.known_times) - bounds["holdout_after"] if chosen.by == "time" and not test else None
+    span = None
+    if chosen.by == "time" and chosen.period and not test:
+        cuts = cuts_in_time(histories.known_times, chosen.period, **shares)
+        span = latest(histories.known_times) - cuts["holdout_after"]
     return {name: len(ratings.items) for name, ratings in sides.items()} | {
         "of": " and ".join(reversed(rows.facts["kinds"])),
         "by": chosen.by,
@@ -103,6 +101,25 @@ def split(
         "period_seconds": chosen.period,
         "holdout_seconds": span if span is not None and np.isfinite(span) else None,
     }
+
+
+def _sides(
+    database: "DuckDBPyConnection", rows: Histories, chosen: Split, shares: dict[str, float], ids: dict[str, list[str]]
+) -> Ints:
+    import pyarrow as pa
+
+    by = chosen.by if 2 * np.isnan(rows.known_times).sum() < len(rows.items) else "hash"
+    pairs: dict[str, Any] = {"position": np.arange(len(rows.items))}
+    if by == "time" and chosen.period:
+        pairs["time"], shares = rows.known_times, cuts_in_time(rows.known_times, chosen.period, **shares)
+    elif by == "last":
+        pairs |= {"user": rows.rows, "time": rows.known_times}
+        shares = {name: int(share > 0) for name, share in shares.items()}
+    else:
+        pairs["user_id"] = pa.DictionaryArray.from_arrays(rows.rows, ids["users"])
+        pairs["item_id"] = pa.DictionaryArray.from_arrays(rows.items, ids["items"])
+    database.register("pairs", pa.table(pairs))
+    return np.asarray(database.execute(sql.text(_QUERIES[by]), shares).fetchnumpy()["side"])
 
 
 def _test_ratings(database: "DuckDBPyConnection", test: Artifact, rows: Artifact) -> Histories:

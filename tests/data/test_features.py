@@ -51,3 +51,14 @@ def test_the_kernels_agree_with_matrices(shared):
     np.testing.assert_allclose(
         np.where(best < 0, 0, np.take_along_axis(sums, best, 1)), -np.sort(-sums)[:, :4], atol=1e-5
     )
+
+
+def test_a_rare_word_or_brand_does_not_outweigh_the_other_attributes():
+    others = range(3, 900)
+    likeness = likeness_to_first(
+        name=["Sleeping Enemy", "Sleeping Beauty", "Heat", *map(str, others)],
+        brand=["new", "new", "old", *(f"b{each % 40}" for each in others)],
+        genre=["Thriller", "Cartoon", "Thriller", *(f"g{each % 8}" if each % 9 else "Thriller" for each in others)],
+        style=["dark", "light", "dark", *(f"s{each % 8}" if each % 11 else "dark" for each in others)],
+    )
+    assert likeness[2] > likeness[1] > 0

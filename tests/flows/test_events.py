@@ -10,7 +10,7 @@ import pytest
 import tasteflow
 from tasteflow import InputError, Recommender
 from tasteflow.cli import run
-from tests.support import computed, everything_recorded, purchases
+from tests.support import computed, everything_recorded, purchases, write
 
 BOUGHT = purchases()
 RATED = purchases(n_users=200, seed=1).assign(rating=lambda frame: 1 + frame["item"] // 4 % 5)
@@ -143,8 +143,54 @@ def test_the_gate_compares_the_pairs(train):
     summary = train(BOUGHT, models="ease,popular")
     assert summary["promoted"]
     assert summary["live"]["ndcg"] > 0
+    assert "has no times" in train(BOUGHT.drop(columns="time"), models="ease,popular")["gate"]["reason"]
     shuffled = BOUGHT.assign(item=BOUGHT["item"].sample(frac=1, random_state=0).to_numpy())
     assert "of the events in version" in train(shuffled, models="ease,popular")["gate"]["reason"]
+
+
+def test_a_sliding_window_passes_though_staples_are_bought_again(train):
+    weeks = np.tile(np.arange(12), 240 * 3)
+    staples = pd.DataFrame({"user": np.arange(240 * 3).repeat(12) // 3, "time": 1_600_000_000 + weeks * 604_800})
+    orders = pd.concat([BOUGHT, staples.assign(item=(np.arange(240 * 3).repeat(12) * 7) % 160)])
+    for week in range(6):
+        start = 1_600_000_000 + week * 604_800
+        assert train(orders[orders["time"].between(start, start + 6 * 604_800)], models="popular")["promoted"]
+
+
+def test_a_sheet_or_a_headerless_table_of_ratings_is_not_taken_for_events(train):
+    train(write("a.csv", "user,a,b,c\nu,1,,1\nv,,1,1\n"), models="popular")
+    with pytest.raises(InputError, match="may hold ratings"):
+        train(sheet := write("b.csv", "user,a,b,c\nu,1,,5\nv,,2,4\n"), models="popular")
+    for table in (sheet, write("c.csv", "u,a,1\nu,b,5\n")):
+        with pytest.raises(InputError, match="may hold ratings"):
+            Recommender.open().recommend(ratings=table)
+
+
+@pytest.mark.parametrize("beside", [False, True])
+def test_a_lost_count_column_is_an_error(train, beside):
+    def night(events, **more):
+        given = {"source": RATED, "events": events} if beside else {"source": events, "feedback": "events"}
+        return train(**given, models="popular", **more)
+
+    night(BOUGHT.assign(quantity=BOUGHT.index % 5))
+    with pytest.raises(InputError, match="counts in 'quantity'.*--count-col ''"):
+        night(BOUGHT)
+    assert night(BOUGHT, count_col="")["promoted"]
+
+
+@pytest.mark.parametrize("times", [RATED["time"] - 40 * 86_400, RATED["time"] // 30 + 1_553_600_000, None])
+def test_ratings_are_measured_wherever_they_lie_among_the_events(train, times):
+    summary = train(RATED.assign(time=times), events=BOUGHT, models="bias")
+    assert summary["metrics"]["bias"]["rmse"] < 0.5
+
+
+def test_repeats_never_bring_back_a_dislike(both):
+    recommender = Recommender.open(both[0])
+    lists = recommender.recommend(range(100), 50, model="popular", repeats=True)[["user", "item"]].astype(int)
+    assert set(lists.merge(RATED)["rating"]) == {3, 4, 5}
+    assert "0" not in set(recommender.recommend(237, 200, repeats=True, rated=["0=1", "0"])["item"])
+    with pytest.raises(InputError, match="Series"):
+        recommender.recommend(237, ratings=pd.Series({40: 1}))
 
 
 def test_backtest_and_tune(prefect_server):

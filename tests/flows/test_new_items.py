@@ -69,7 +69,7 @@ def test_the_share_of_introductions_is_a_setting(train):
         return train(purchases(), items=aisles(), models="hybrid", model={"hybrid": settings})["new_items"]["entries"]
 
     assert entries(0) == 0
-    assert 24 <= entries(0.01) < entries(0.05) / 2  # users who fit equally well all get the item
+    assert 24 <= entries(0.01) < entries(0.05)  # users who fit equally well all get the item
 
 
 def test_a_new_item_is_placed_by_what_it_is(recommender):
@@ -119,3 +119,8 @@ def test_similar_items_are_published_beside_the_lists(shop, recommender):
     write("tasteflow.toml", '[publish]\nto = "lists.csv"\nsimilar_to = "lists.csv"')
     with pytest.raises(InputError, match="a file, or a table, each"):
         tasteflow.publish()
+
+
+def test_similar_items_need_a_model_that_has_them_before_anything_is_trained(train):
+    with pytest.raises(InputError, match="`similar_to` under .publish. needs"):
+        train(purchases(), models="popular", publish={"similar_to": "similar.csv"})

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from tasteflow.cli.options import COMMON, FLAGS, Common, VersionId
 from tasteflow.cli.output import print_json, print_table, say, say_wrapped
-from tasteflow.config.options import ListOptions, RecommendOptions
+from tasteflow.config.options import ListOptions, RecommendOptions, given_options
 from tasteflow.data.weights import describe_weights
 from tasteflow.kernels.arrays import rows_of
 from tasteflow.reports.wording import BY_RATING
@@ -59,8 +59,13 @@ def similar(
     say(f"Like {item}, by {model}{attributes}, version {opened.manifest.version}")
     print_table(rows_of(columns), digits=5, hide=SAID_IN_TITLE, fit=True)
     if not len(columns["item"]):
-        least = least_co_raters(opened, model)
-        say("No item is similar to it." + f" One counts only if {least} or more people have rated both." * (least > 1))
+        least, why = least_co_raters(opened, model), ""
+        if given_options(options).keys() - {"n", "model"}:
+            why = " The filters may have left none."
+        elif least > 1:
+            alike = ", or it has like attributes" if attributes else ""
+            why = f" One counts only if {least} or more people have both{alike}."
+        say(f"No item is similar to it.{why}")
 
 
 def answered_by(version: Version, choice: Choice) -> dict[str, Any]:

@@ -63,7 +63,7 @@ class Overlap:
     @cached_property
     def expired(self) -> Mask:
         """Gone because they are older than a window which advances steadily."""
-        older = self.old.times < (-np.inf if self.kept.all() else self._window_start())
+        older = self.old.last_times < (-np.inf if self.kept.all() else self._window_start())
         # Where the rows are mostly still there, it is their times that moved, as when each export stamps them anew.
         is_window = self.kept[older].sum() < older.sum() / 2
         expired: Mask = older & ~self.kept & is_window

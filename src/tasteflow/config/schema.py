@@ -227,7 +227,8 @@ class PublishConfig(Section, ExportOptions):
 
     @model_validator(mode="after")
     def _places_differ(self) -> Self:
-        if self.to and self.to == self.similar_to and (self.table == self.similar_table or not is_postgres(self.to)):
+        first, second = (re.sub(r"\$\{\w+\}", "", place or "") for place in (self.to, self.similar_to))
+        if self.to and first == second and (self.table == self.similar_table or not is_postgres(self.to)):
             raise InputError("The lists and the similar items need a file, or a table, each.")
         return self
 
@@ -312,7 +313,11 @@ class Config(Section):
     def _models_exist(self) -> Self:
         for name, written in self.model.items():
             _entry(name, written)
-        self.entries()
+        kinds = [entry.kind for entry in self.entries().values()]
+        if self.publish.similar_to and not any(kind.has_similarities for kind in kinds):
+            raise InputError(
+                "`similar_to` under [publish] needs a model with similarities among `models`, such as ease."
+            )
         return self
 
     def entries(self) -> dict[str, Entry]:

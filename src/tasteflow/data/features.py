@@ -17,8 +17,8 @@ from tasteflow.text import as_number
 
 _BANDS = 8
 """A number is placed among this many quantiles of its attribute, so that near values are alike."""
-_EXACT_NUMBER = 0.4
-"""What the very same number adds to that. It may be a code."""
+_ATTRIBUTE, _PROSE, _EXACT_NUMBER = 2.5, 1.0, 0.7
+"""The most length that each may add. Words and codes are so rare that one shared by chance would decide."""
 _MOST_TERMS = 100
 _PROSE_WORDS = 6
 """An attribute whose values have this many words on average is read word by word, as a name is."""
@@ -39,12 +39,13 @@ class ItemFeatures:
         links: list[tuple[Ints, Ints, Floats]] = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))]
         n_features = 0
         for name, cells in sorted(attributes.items()):
-            for items, terms, weights in _terms(name, cells):
+            for items, terms, weights, most in _terms(name, cells):
                 holders = np.bincount(terms, weights > 0)
                 shared = (holders > 1) & (holders < n_items)
-                kept, rarity = shared[terms] & (weights > 0), np.log(n_items / np.maximum(holders, 1))
-                numbers = n_features + shared.cumsum() - 1
-                links.append((items[kept], numbers[terms[kept]], (weights * rarity[terms])[kept]))
+                kept = shared[terms] & (weights > 0)
+                items, terms, weights = items[kept], terms[kept], weights[kept] * np.log(n_items / holders[terms[kept]])
+                weights /= np.maximum(np.sqrt(np.bincount(items, weights**2))[items] / most, 1)
+                links.append((items, n_features + shared.cumsum()[terms] - 1, weights))
                 n_features += int(shared.sum())
         items, features, weights = (np.concatenate(column) for column in zip(*links, strict=True))
         weights /= np.sqrt(np.bincount(items, weights**2))[items]
@@ -88,8 +89,8 @@ class ItemFeatures:
         return _likeness(*self.by_item, self.n_features, sources.starts, sources.items, inputs, targets)
 
 
-def _terms(name: str, cells: Sequence[str | None]) -> Iterator[tuple[Ints, Ints, Floats]]:
-    """Items, the numbers of their terms, and those terms' weights."""
+def _terms(name: str, cells: Sequence[str | None]) -> Iterator[tuple[Ints, Ints, Floats, float]]:
+    """Items, the numbers of their terms, those terms' weights, and the most length that they may add to an item."""
     values = sorted({cell for cell in cells if cell})
     place_of = {value: place for place, value in enumerate(values)}
     items = np.array([item for item, cell in enumerate(cells) if cell], np.int64)
@@ -103,7 +104,8 @@ def _terms(name: str, cells: Sequence[str | None]) -> Iterator[tuple[Ints, Ints,
         ordered = np.sort(numbers[measured])
         ranks = sum(ordered.searchsorted(numbers[measured], side) for side in ("left", "right"))
         above, band = np.modf(_BANDS * ranks / (2 * len(ordered)))
-        yield np.tile(items[measured], 2), np.append(band, band + 1).astype(np.int64), np.append(1 - above, above)
+        bands = np.append(band, band + 1).astype(np.int64)
+        yield np.tile(items[measured], 2), bands, np.append(1 - above, above), _ATTRIBUTE
 
     is_prose = name == "name" or sum(value.count(" ") - value.count("|") for value in values) > _PROSE_WORDS * len(
         values
@@ -115,10 +117,9 @@ def _terms(name: str, cells: Sequence[str | None]) -> Iterator[tuple[Ints, Ints,
     ]
     bounds = starts_of(np.fromiter(map(len, parts), np.int64))
     starts, picked = take_rows(bounds[places], np.minimum(bounds[places + 1], bounds[places] + _MOST_TERMS))
-    # Many terms say more than one does, but must not drown the other attributes.
-    weights = (_EXACT_NUMBER if is_measure else 1) * np.maximum(np.diff(starts), 1) ** -0.35
-    rows = entry_rows(starts)
-    yield items[rows], np.fromiter(chain.from_iterable(parts), np.int64)[picked], weights[rows]
+    terms = np.fromiter(chain.from_iterable(parts), np.int64)[picked]
+    most = _PROSE if is_prose else _EXACT_NUMBER if is_measure else _ATTRIBUTE
+    yield items[entry_rows(starts)], terms, np.ones(len(terms)), most
 
 
 @kernel

@@ -8,6 +8,7 @@ import numpy as np
 from tasteflow.kernels.arrays import Floats
 
 LOWEST, HIGHEST = 1.0, 5.0
+MIDDLE = (LOWEST + HIGHEST) / 2
 LIKED = 4.0 - 1e-5
 """Where the top quarter of the scale begins, less a margin for rounding."""
 

@@ -9,6 +9,15 @@ from tasteflow.config.schema import ColumnConfig
 from tasteflow.errors import InputError, quoted
 from tasteflow.store.manifest import Manifest
 
+_REMEDY = (
+    "If one is the rating, name it with --rating-col; ratings are numbers, so write thumbs as 1 and 0. "
+    "If every row is a purchase or a click, give --feedback events, and name any count with --count-col."
+)
+_OTHER_KIND = (
+    "This store has learnt from events until now. To go on so, give --feedback events. "
+    "To learn from ratings instead, give --feedback ratings and any --rating-col."
+)
+
 
 class _Ingested(Protocol):
     @property
@@ -20,33 +29,37 @@ _Read = TypeVar("_Read", bound=_Ingested)
 
 def ingest_as_before(ingest: Callable[[ColumnConfig], _Read], given: ColumnConfig, earlier: Manifest | None) -> _Read:
     """The `earlier` version's kind is passed on only where it makes a difference, so that its cache still serves."""
-    if given.feedback is None and earlier:
-        before = earlier.data
-        counted = given.count_col is None and (before["columns"] or {}).get("count")
-        kept = given.model_copy(update={"feedback": earlier.feedback} | ({"count_col": counted} if counted else {}))
-        told = (before.get("doubtful") or counted) and not given.rating_col
-        read = ingest(kept if told else given)
-        if read.facts["feedback"] != earlier.feedback and not (
-            given.rating_col and read.facts["feedback"] == "ratings"
-        ):
-            read = ingest(kept)
-    else:
-        read = ingest(given)
+    before = earlier.data if earlier else {"columns": None}
+    counted = given.count_col is None and (before["columns"] or {}).get("count")
+    kept = given.model_copy(update={"feedback": given.feedback or (earlier and earlier.feedback)})
+
+    read = ingest(kept if before.get("doubtful") and not given.rating_col else given)
+    if kept.feedback not in (None, read.facts["feedback"]) and not (given.rating_col and kept.feedback == "events"):
+        read = ingest(kept)
+    if counted in read.facts.get("doubtful", ()) and counted != read.facts["columns"].get("count"):
+        read = ingest(kept.model_copy(update={"count_col": counted}))
+    if read.facts["feedback"] == "events":
+        require_counts(read.facts, given, counted)
     if given.feedback is None:
-        require_no_verdicts(read.facts, earlier.data if earlier else None)
+        require_no_verdicts(read.facts, earlier.data if earlier else None, _OTHER_KIND if kept.feedback else _REMEDY)
     if given.count_col and read.facts["feedback"] == "ratings":
         raise InputError("--count-col is for events, and these are ratings. Give --feedback events, or --events FILE.")
     return read
 
 
-def require_no_verdicts(read: Mapping[str, Any], earlier: Mapping[str, Any] | None, remedy: str | None = None) -> None:
+def require_counts(read: Mapping[str, Any], given: ColumnConfig, counted: object) -> None:
+    """`counted` is the earlier version's count column. Without it, returns would pass for purchases."""
+    if counted and given.count_col is None and not (read["columns"] or {}).get("count"):
+        raise InputError(
+            f"The events had their counts in {counted!r} until now. Name that column with --count-col, "
+            "or give --count-col '' to do without."
+        )
+
+
+def require_no_verdicts(read: Mapping[str, Any], earlier: Mapping[str, Any] | None, remedy: str) -> None:
     """Both are what ingesting a table reported. Columns that the `earlier` events had too are settled."""
     settled = [*earlier.get("doubtful", ()), (earlier["columns"] or {}).get("count")] if earlier else []
     if doubtful := [header for header in read.get("doubtful", ()) if header not in settled]:
-        remedy = remedy or (
-            "If one is the rating, name it with --rating-col; ratings are numbers, so write thumbs as 1 and 0. "
-            "If every row is a purchase or a click, give --feedback events, and name any count with --count-col."
-        )
         raise InputError(f"Cannot tell whether the rows are events: {quoted(doubtful)} may hold ratings. {remedy}")
 
 

@@ -106,7 +106,7 @@ def read_ratings(source: TableSource, trained: Trained) -> tuple[list[str], list
     scale = min(each.low for each in scales), max(each.high for each in scales)
     with _opened(source) as (database, table):
         reviews = read_reviews(database, table, ColumnConfig().model_copy(update={"scale": scale}), trained)
-        counted = reviews.roles and reviews.roles.count
+        counted = table.has_header and reviews.roles and reviews.roles.count  # plainly named as a count
         for reject in find_rejects(database, table):
             if reject.reason not in (UNRATED, "guest", "return"):
                 raise InputError(f"Line {reject.line:,} of {table.label} cannot be used: {reject.reason}.")

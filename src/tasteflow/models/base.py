@@ -245,3 +245,7 @@ class Family:
     """Whether it is the simple list that others are set against."""
     earlier: tuple["Family", ...] = ()
     """Its earlier revisions, oldest first. Stored versions are answered by the revision that made them."""
+
+    @property
+    def has_similarities(self) -> bool:
+        return self.model.similar is not Model.similar

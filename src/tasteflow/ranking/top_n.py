@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tasteflow.data.histories import Histories, Pairs, pair_keys
-from tasteflow.data.scale import HIGHEST, LOWEST
+from tasteflow.data.scale import HIGHEST, MIDDLE
 from tasteflow.kernels.arrays import Floats, Ints, Mask, frozen
 from tasteflow.kernels.jit import kernel
 from tasteflow.ranking.tiles import Scorer
@@ -71,7 +71,7 @@ def rank(
 def _kin_of_dislikes(scorer: Scorer, users: Histories, rows: Ints, fallback: Ints) -> Ints | None:
     """As `pair_keys`: what these users would be offered if they had loved what they disliked. It goes last."""
     theirs = users.take(rows)
-    disliked = theirs.where(theirs.ratings[:, 0] < (LOWEST + HIGHEST) / 2)
+    disliked = theirs.where(theirs.ratings[:, 0] < MIDDLE)
     if not len(disliked.items):
         return None
     lists = rank(scorer, replace(disliked, ratings=np.full_like(disliked.ratings, HIGHEST)), _AVOIDED, fallback)

@@ -8,6 +8,7 @@ import numpy as np
 from tasteflow.comparison.overlap import Overlap, row_weights
 from tasteflow.config.schema import GateConfig
 from tasteflow.kernels.arrays import Mask
+from tasteflow.store.manifest import Manifest
 
 _EMPTY = 0.1
 """A column that keeps less of its share of filled cells has gone empty."""
@@ -26,6 +27,15 @@ class Finding(NamedTuple):
     problem: str
     check: str
     """What a person should look at, to follow the word "Check"."""
+
+
+def changed_kind(old: Manifest, new: Manifest, rival: str) -> Iterator[Finding]:
+    if old.feedback != new.feedback:
+        yield Finding(
+            f"it learnt from {new.feedback}, and {rival} from {old.feedback}", "that --feedback is as you meant"
+        )
+    if old.split_by == "time" and new.data["newest"] is None and new.config["data"]["time_col"] != "":
+        yield Finding(f"its data has no times, and that of {rival} had", "the export's time column")
 
 
 def lost_rows(overlap: Overlap, expected: Mask, rival: str, rules: GateConfig) -> Iterator[Finding]:
@@ -57,8 +67,6 @@ def lost_rows(overlap: Overlap, expected: Mask, rival: str, rules: GateConfig) -
 
 def broken_columns(overlap: Overlap, rules: GateConfig) -> Iterator[Finding]:
     old, new, rated = overlap.old.manifest, overlap.new.manifest, overlap.new.rated.without_events()
-    if old.feedback != new.feedback:
-        yield Finding(f"it learnt from {new.feedback}, and the version before from {old.feedback}", "--feedback")
     if "events" in (old.feedback, new.feedback):
         return
     weights = row_weights(rated)

@@ -51,7 +51,8 @@ class _Erasure:
         save_json(out / "ids" / "users.json", np.array(contents.json("ids/users"), object)[keep].tolist())
         save_arrays(out / "hashes", hashes | {"users": hashes["users"][keep]})
         save_arrays(out / "all", self._histories(rated.arrays()))
-        save_arrays(out, contents.arrays() | {"times": contents.array("times")[keep[rated.rows]]})
+        arrays = contents.arrays()
+        save_arrays(out, arrays | {name: arrays[name][keep[rated.rows]] for name in arrays if name.endswith("times")})
 
     def catalogue(self, out: Path, old: Artifact) -> None:
         """A column that few reviews fill, such as an address to reply to, can pass for an attribute of their items."""

@@ -11,7 +11,7 @@ from tasteflow.config.schema import GateConfig
 from tasteflow.evaluation.significance import Difference
 from tasteflow.models.base import MapBlocks
 from tasteflow.models.registry import MissingFamily
-from tasteflow.release.data_checks import Finding, broken_columns, changed_ratings, lost_rows
+from tasteflow.release.data_checks import Finding, broken_columns, changed_kind, changed_ratings, lost_rows
 from tasteflow.release.model_checks import changed_scoring, losses, model_changes, unlikely_additions
 from tasteflow.reports.wording import noun
 from tasteflow.serving.version import Version
@@ -106,7 +106,8 @@ def _check(store: Store, history: History, new: Manifest, rules: GateConfig, map
         expected = ~overlap.expired
         if overlap is current.overlap and overlap.expired.mean() > _MOST_EXPIRED:
             expected = np.ones_like(expected)
-        findings = [*lost_rows(overlap, expected, rival, rules), *broken_columns(overlap, rules)]
+        findings = list(changed_kind(overlap.old.manifest, new, rival))
+        findings += [*lost_rows(overlap, expected, rival, rules), *broken_columns(overlap, rules)]
         if findings := findings + list(changed_ratings(overlap, rival)):
             return _Checks(findings, lists_changed=changed)
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tasteflow.data.histories import Histories
-from tasteflow.data.scale import HIGHEST, LIKED, LOWEST
+from tasteflow.data.scale import LIKED, MIDDLE
 from tasteflow.data.weights import Target, mixed
 from tasteflow.kernels.arrays import Arrays, Floats, Mask
 from tasteflow.models.base import ReasonKind
@@ -15,7 +15,7 @@ from tasteflow.serving.version import Choice, Version
 
 _CITED = 3
 _WORDS: dict[ReasonKind, str] = {
-    "new-item": "new",
+    "new-item": "new to the catalogue",
     "trending": "liked by others lately",
     "most-rated": "most rated",
     "often-tried": "often tried by others",
@@ -135,5 +135,5 @@ def _general(version: Version, kind: ReasonKind, item: int) -> ReasonKind:
 def _citable(user: Histories, target: Target) -> Mask:
     """Liked, or else above the middle of the scale and no worse than the user's usual; under their weights too."""
     ratings = np.minimum(user.ratings[:, 0], mixed(user.ratings, target))
-    least = min(LIKED, max((LOWEST + HIGHEST) / 2 + 1e-3, float(ratings.sum()) / len(ratings) - 1e-3))
+    least = min(LIKED, max(MIDDLE + 1e-3, float(ratings.sum()) / len(ratings) - 1e-3))
     return np.greater_equal(ratings, least)

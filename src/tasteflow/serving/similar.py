@@ -6,6 +6,7 @@ import numpy as np
 
 from tasteflow.config.options import ListOptions
 from tasteflow.data.histories import NEW_USER, Histories
+from tasteflow.data.training import MOST_RATINGS_PER_USER
 from tasteflow.errors import InputError
 from tasteflow.kernels.arrays import Arrays, Floats, Ints, Mask, entry_rows, even_blocks, frozen
 from tasteflow.kernels.graph import Graph
@@ -125,13 +126,16 @@ def similarity_model(version: Version, model: str | None) -> str:
     entries, ordered = version.manifest.models, [*version.manifest.raters, *version.manifest.rankers]
     usable = [model] if model else [name for name in ordered if entries[name].usable]
     for name in sorted(usable, key=lambda name: -entries[name].kind.answers_similar):
-        if entries[name].kind.model.similar is not Model.similar:
+        if entries[name].kind.has_similarities:
             return name
     raise InputError(f"{model or 'This version'} has no similarities between items. Neighbour and factor models do.")
 
 
 def _raters_of(version: Version) -> Graph:
+    """Less any bot, whose pairs would grow with the square of its items."""
     users = version.histories
+    if not (counted := users.lengths <= MOST_RATINGS_PER_USER).all():
+        users = users.where(counted.repeat(users.lengths))
     return Graph.of_links(users.items, users.rows, np.ones(len(users.items), np.float32), len(version.items))
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from tasteflow.data.feedback import EVENT_RATING
 from tasteflow.data.histories import NEW_USER, Histories, Pairs, pair_keys
+from tasteflow.data.scale import MIDDLE
 from tasteflow.data.weights import named_values
 from tasteflow.errors import InputError, unknown
 from tasteflow.kernels.arrays import Floats, Ints, Mask, find_sorted
@@ -54,6 +55,8 @@ class NewRatings:
             distinct = {as_id(user) for user in users}
             if len(distinct) != 1:
                 raise InputError("Ratings by item are for one user. For several, give a table with a user column.")
+            if hasattr(source, "to_dict") and version.manifest.feedback == "ratings":
+                raise InputError("A Series may hold ratings or events. Pass its .to_dict(), or its .tolist().")
             reviews = source if isinstance(source, Mapping) else dict.fromkeys(listed_ids(source, "item", version))
             raters, items = [*distinct] * len(reviews), list(map(as_id, reviews))
             ratings = _as_rows(version, list(reviews.values()))
@@ -76,7 +79,7 @@ def parse_rated(version: Version, entries: list[str] | str) -> dict[str, float |
     rated: dict[str, float | None] = {}
     for entry in entries.split(",") if isinstance(entries, str) else map(as_id, entries):
         is_event = version.manifest.has_events and ("=" not in entry or version.items.get(entry) != UNKNOWN)
-        rated |= {entry: None} if is_event else dict(named_values([entry], "Pliny=4.5"))
+        rated |= {entry: rated.get(entry)} if is_event else dict(named_values([entry], "Pliny=4.5"))
     return rated
 
 
@@ -139,7 +142,8 @@ class UserBatch:
         return batch._with(ratings) if ratings else batch
 
     def with_repeats(self) -> "UserBatch":
-        return replace(self, excluded=Pairs(np.zeros(len(self.ids) + 1, np.int64), np.empty(0, np.uint32)))
+        """Only what a user disliked then stays out of their list."""
+        return replace(self, excluded=self.histories.where(self.histories.ratings[:, 0] < MIDDLE).pairs)
 
     def without(self, rows: Ints, items: Ints) -> "UserBatch":
         keys = np.union1d(self.excluded.keys, pair_keys(rows, items))

@@ -90,6 +90,11 @@ class Version:
         """Of each rating in `rated`, in seconds since 1970; NaN for none."""
         return self._rows.array("times")
 
+    @property
+    def last_times(self) -> Floats:
+        """The same, but for the last time that someone came back to an item."""
+        return self._rows.arrays().get("last_times", self.times)
+
     @cached_property
     def believable_times(self) -> Floats:
         """As the split saw them."""

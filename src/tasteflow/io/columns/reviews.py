@@ -101,7 +101,7 @@ def _read_wide(
     if given.feedback == "events" or (given.feedback is None and len(values.numbers) == 1):
         database.execute("DELETE FROM melted WHERE as_rating(rating) = 0")
         _clean_events(database, "melted", keys, "as_rating(rating)", "the count")
-        return _events(None, notes, "", [])
+        return _events(None, notes, "", [header] * (len(values.without([0]).numbers) > 1))
     reading = read_scales({header: values}, given.scale, _known_markers(given, trained, {"overall": header}))
     # Here a marker only fills a cell that would be blank. It does not say that the item was seen.
     database.execute(

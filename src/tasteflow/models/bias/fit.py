@@ -6,7 +6,7 @@ import numpy as np
 
 from tasteflow.data.feedback import informative
 from tasteflow.data.histories import Histories
-from tasteflow.data.scale import HIGHEST, LOWEST
+from tasteflow.data.scale import MIDDLE
 from tasteflow.data.training import TrainingSet
 from tasteflow.kernels.arrays import Arrays, Floats, Ints, Mask
 from tasteflow.kernels.jit import fixed, kernel
@@ -61,7 +61,7 @@ def fit_biases(histories: Histories, item_counts: Ints, settings: BiasSettings |
     )
     users = np.zeros((len(histories), n_columns), np.float32)
     items: Floats = np.zeros((n_columns, len(counts)), np.float32)
-    mean, noise = np.full((n_columns, 1), (LOWEST + HIGHEST) / 2, np.float32), np.ones((n_columns, 1), np.float32)
+    mean, noise = np.full((n_columns, 1), MIDDLE, np.float32), np.ones((n_columns, 1), np.float32)
     if n_ratings:
         mean[:, 0] = np.einsum("rc->c", histories.ratings, dtype=np.float64) / n_ratings
     heard_users, heard_items = informative(histories.lengths), informative(item_counts)

@@ -17,7 +17,7 @@ from tasteflow.models.hybrid.repeats import FIXED_FOR_REPEATS, repeat_signals, w
 from tasteflow.models.hybrid.shortlist import Shortlist, Shortlister
 from tasteflow.models.hybrid.signals import NAMES, Signals
 
-Blend = dict[str, float]
+Coefficients = dict[str, float]
 
 _NONE = dict.fromkeys(NAMES, 0.0)
 FIXED = _NONE | {
@@ -67,11 +67,11 @@ _USERS_PER_BLOCK = 512
 _MOST_STEPS = 15
 
 
-def as_vector(blend: Blend) -> Floats:
+def as_vector(blend: Coefficients) -> Floats:
     return np.array(list(blend.values()), np.float32)
 
 
-def learn_blends(past: Iterable[Outcome], given: Mapping[str, Blend]) -> dict[str, Blend]:
+def learn_blends(past: Iterable[Outcome], given: Mapping[str, Coefficients]) -> dict[str, Coefficients]:
     """All of BLENDS: those that are not `given` are learnt."""
     blends, outcomes = dict(BLENDS), iter(past)
     latest = list(islice(outcomes, 1 if blends.keys() - given.keys() else 0))
@@ -133,7 +133,7 @@ def _repeat_examples(outcome: Outcome, usual: Floats, block: slice) -> Arrays:
     return {"values": values[rows], "filled": shortlist.filled[rows], "liked": hits[rows]}
 
 
-def _personal_blend(values: Floats, filled: Mask, liked: Floats, fixed: Blend) -> Blend:
+def _personal_blend(values: Floats, filled: Mask, liked: Floats, fixed: Coefficients) -> Coefficients:
     """The bound on the kin keeps lists personal, so it gives way as far as what follows the user's items does that."""
     blend = _softmax_regression(values, filled, liked, fixed)
     relief = sum(blend[name] for name in blend if name.startswith("follows")) - _ORDINARY_SEQUELS
@@ -143,7 +143,9 @@ def _personal_blend(values: Floats, filled: Mask, liked: Floats, fixed: Blend) -
     return _softmax_regression(values, filled, liked, fixed, lowest)
 
 
-def _softmax_regression(values: Floats, filled: Mask, liked: Floats, fixed: Blend, least: Blend = _LOWEST) -> Blend:
+def _softmax_regression(
+    values: Floats, filled: Mask, liked: Floats, fixed: Coefficients, least: Coefficients = _LOWEST
+) -> Coefficients:
     """`values` is users × signals × candidates. Newton's method, with each step cut back to the bounds."""
     prior, totals = np.array(list(fixed.values())), liked.sum(axis=1)
     lowest = np.minimum([least.get(name, -np.inf) for name in fixed], prior)

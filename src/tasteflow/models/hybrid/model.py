@@ -24,7 +24,7 @@ from tasteflow.ranking.tiles import Scorer, Tile
 
 _USERS_PER_BLOCK = 256
 _LEAST_LOG_SCORE = -50.0
-_WORTH_CITING = 0.5
+_WORTH_CITING = 0.3
 """Of the user's strongest evidence. An item with less, and with more standing than that, is listed for its standing."""
 _FOLLOWS_ENOUGH, _ALIKE_ENOUGH = 0.01, 0.2
 """To be cited: the share of what follows the user's last items; and the cosine of two items' features."""
@@ -59,7 +59,10 @@ class Hybrid(Model[HybridSettings]):
 
     def explain(self, user: Histories, items: Ints, target: Target) -> Floats:
         signals, ease = self.signals, self.signals.ease
-        shares, strongest = ease.explain(user, items, target), ease.head_sums(user, ease.inputs(user)).max()
+        shares, sums = ease.explain(user, items, target), ease.head_sums(user, ease.inputs(user))[0]
+        theirs = ease.arrays["places"][user.items]
+        sums[theirs[theirs < len(sums)]] = 0
+        strongest = sums.max()
         least = strongest * np.minimum(_WORTH_CITING, self.arrays["standing"][items])
         has_kin = shares.sum(axis=1) > least
         if has_kin.all() or not signals.has_sequels:

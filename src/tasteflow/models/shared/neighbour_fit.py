@@ -3,7 +3,7 @@
 import numpy as np
 
 from tasteflow.data.feedback import neutral_rating
-from tasteflow.data.scale import HIGHEST, LOWEST
+from tasteflow.data.scale import MIDDLE
 from tasteflow.data.training import TrainingSet
 from tasteflow.kernels.arrays import Arrays, Floats
 from tasteflow.models.base import Executor
@@ -27,5 +27,5 @@ def item_means(data: TrainingSet) -> Floats:
     """Plain means; that of all the ratings for an item with none."""
     users, counts = data.histories, np.append(data.item_counts, 0)[:, None]
     sums = np.column_stack([np.bincount(users.items, column, len(counts)) for column in users.ratings.T])
-    overall = sums.sum(axis=0) / counts.sum() if counts.any() else (LOWEST + HIGHEST) / 2
+    overall = sums.sum(axis=0) / counts.sum() if counts.any() else MIDDLE
     return np.where(counts > 0, sums / np.maximum(counts, 1), overall).astype(np.float32)
