@@ -8,7 +8,7 @@ from tasteflow.models.registry import MissingFamily
 from tasteflow.release.erase import erase, users_of
 from tasteflow.reports.pages import refresh_pages
 from tasteflow.store.artifacts import DamagedArtifact
-from tasteflow.store.forgotten import Forgotten
+from tasteflow.store.forgotten import Forgotten, spellings
 from tasteflow.store.retention import remove_unused
 from tasteflow.store.versions import DamagedFile, Store
 from tasteflow.text import mention_of, progress
@@ -16,6 +16,7 @@ from tasteflow.text import mention_of, progress
 
 def forget(store: Store, users: Collection[str]) -> dict[str, Any]:
     """Takes them out of every version, and keeps them out of later ones. If it is cut short, do it again."""
+    asked, users = set(users), {each for user in users for each in spellings(user)}
     if (current := store.intact(store.current())) and set(users) >= set(users_of(store, current)):
         raise InputError(f"That would leave no user at all. Delete {store.root} instead.")
     for manifest in store.manifests():
@@ -34,7 +35,7 @@ def forget(store: Store, users: Collection[str]) -> dict[str, Any]:
             Forgotten.read(store).save(store)  # again, which tells open Recommenders to look afresh
         refresh_pages(store)
         remove_unused(store)
-    return {"unknown": sorted(set(users) - found), "removed_versions": damaged}
+    return {"unknown": sorted(user for user in asked if found.isdisjoint(spellings(user))), "removed_versions": damaged}
 
 
 def lift(store: Store, users: Collection[str]) -> None:

@@ -10,15 +10,16 @@ import numpy as np
 from tasteflow.config.schema import ColumnConfig, Config
 from tasteflow.data.training import MOST_RATINGS_PER_USER
 from tasteflow.data.weights import Target
-from tasteflow.io.feedback import flags_for_events, ingest_as_before, require_counts, require_no_verdicts
+from tasteflow.errors import advising
+from tasteflow.io.feedback import EVENTS_FLAGS, SHARED_FLAGS, ingest_as_before, require_counts, require_no_verdicts
 from tasteflow.io.formats.movielens import titles_beside
 from tasteflow.io.retries import retrying
-from tasteflow.io.sources.fetching import Source, fetch
+from tasteflow.io.sources.fetching import ItemsFile, Source, fetch
 from tasteflow.store.artifacts import Artifact
 from tasteflow.store.files import scratch_folder
 from tasteflow.store.forgotten import Forgotten
 from tasteflow.tasks.catalogue import catalogue
-from tasteflow.tasks.describe import ItemsFile, describe
+from tasteflow.tasks.describe import describe
 from tasteflow.tasks.ingest import ingest
 from tasteflow.tasks.reindex import reindex
 from tasteflow.tasks.runtime.display import announce
@@ -64,7 +65,7 @@ def read_ratings(run: Run, config: Config) -> Ratings:
     understood = {key: ingested.facts[key] for key in ("columns", "aspects", "missing", "feedback")}
     events = test = None
     if data.events:
-        with flags_for_events():
+        with advising(*SHARED_FLAGS, **EVENTS_FLAGS):
             events = read(
                 data.events,
                 data.events_query,
@@ -73,8 +74,11 @@ def read_ratings(run: Run, config: Config) -> Ratings:
         counted = earlier and (earlier.data.get("events_file") or {}).get("count_col")
         require_counts(events.facts, data.events_columns(), counted)
     if data.test:
-        columns = ColumnConfig(scale=data.scale, date_order=data.date_order, max_rejected=data.max_rejected)
-        test = read(data.test, None, lambda found: ingest(run.about("test"), found, columns, forgotten, understood))
+        columns = ColumnConfig(
+            scale=data.scale, date_order=data.date_order, time_zone=data.time_zone, max_rejected=data.max_rejected
+        )
+        with advising(*SHARED_FLAGS):
+            test = read(data.test, None, lambda found: ingest(run.about("test"), found, columns, forgotten, understood))
         if data.feedback is None:
             require_no_verdicts(test.facts, ingested.facts, "The test file must be of the same kind as the rest.")
     sources = [ingested, *filter(None, [events])]

@@ -3,4 +3,4 @@ WITH unnested AS (
     SELECT record, generate_subscripts(cells, 1) AS cell, key, unnest(cells) AS rating FROM sheet
 )
 
-SELECT * FROM unnested WHERE rating <> '' AND NOT is_blank(rating)
+SELECT *, as_rating(rating) AS number FROM unnested WHERE rating <> '' AND number IS NOT NULL

@@ -1,33 +1,22 @@
 """Describe: what the sources and the items file say about each item, and which items that file has."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from tasteflow.errors import InputError
-from tasteflow.io.sources.fetching import Source
+from tasteflow.io.sources.fetching import ItemsFile
 from tasteflow.store.artifacts import Artifact, Facts, save_json
 from tasteflow.tasks.runtime.stage import Stage
-
-
-@dataclass(frozen=True)
-class ItemsFile:
-    source: Source
-    key_col: str | None = None
-    name_col: str | None = None
-    required: bool = True
-    """False for one that merely lies beside the ratings."""
 
 
 @Stage
 def describe(out: Path, ingested: Sequence[Artifact], file: ItemsFile | None) -> Facts:
     """The IDs are a part of their own, so that a changed attribute leaves the dense IDs alone."""
-    from tasteflow.io.columns.catalogue import add_descriptions, join_items
-    from tasteflow.io.columns.items import Descriptions, read_items
-    from tasteflow.io.formats.loading import load_tables
+    from tasteflow.io.columns.items import Descriptions
+    from tasteflow.io.items_file import add_descriptions, join_items
     from tasteflow.tasks.runtime.database import attach_parquet, database_beside
 
-    described, catalogued, notes = Descriptions(), set[str](), []
+    described, catalogued, notes = Descriptions(), set[str](), list[str]()
     for each in reversed(ingested):
         add_descriptions(described, each.open().json("items"))
     if file:
@@ -35,9 +24,7 @@ def describe(out: Path, ingested: Sequence[Artifact], file: ItemsFile | None) ->
             attach_parquet(database, "ratings", *(each.path / "ratings.parquet" for each in ingested))
             rated = set(database.sql("SELECT DISTINCT item_id FROM ratings").fetchnumpy()["item_id"])
             try:
-                table = load_tables(database, file.source.files, scratch, "items")
-                ids, listed = read_items(database, table, rated, file.key_col, file.name_col)
-                notes, catalogued = join_items(described, rated, ids, listed, table), ids
+                catalogued, notes = join_items(database, scratch, file, rated, described)
             except InputError as error:
                 if file.required:
                     raise

@@ -1,12 +1,38 @@
 """Errors that are the user's to fix, and how their messages are worded."""
 
-from collections.abc import Collection, Iterable
+import re
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from itertools import islice
+
+from tasteflow.text import name_key
+
+_FLAG = re.compile(r"(?<= --)[a-z-]+")
 
 
 class InputError(ValueError):
     """Bad input or settings. The message names the cause; the command line exits with status 2."""
+
+
+class UnclearInput(InputError):
+    """A table that a flag would settle. Where there is no such flag, the table itself must be changed."""
+
+    def __init__(self, problem: str, by_flag: str = "", by_editing: str = "") -> None:
+        super().__init__(f"{problem} {by_flag}".strip())
+        self.problem, self.by_flag, self.by_editing = problem, by_flag, by_editing
+
+
+@contextmanager
+def advising(*shared: str, **renamed: str) -> Iterator[None]:
+    """For a table that has only these flags. `user_col="events-user-col"` says what one is called there."""
+    flags = {name: name for name in shared} | {name.replace("_", "-"): flag for name, flag in renamed.items()}
+    try:
+        yield
+    except UnclearInput as error:
+        usable = set(_FLAG.findall(error.by_flag)) <= flags.keys()
+        advice = _FLAG.sub(lambda flag: flags[flag[0]], error.by_flag) if usable else error.by_editing
+        raise InputError(f"{error.problem} {advice}") from None
 
 
 class TransientError(OSError):
@@ -24,8 +50,8 @@ def quoted(names: Iterable[str], most: int = 12) -> str:
 
 def nearest(name: str, known: Collection[str]) -> list[str]:
     """The few known names most like `name`: those that contain it, then near spellings."""
-    wanted = name.casefold()
-    by_folded = {candidate.casefold(): candidate for candidate in known}
+    wanted = name_key(name)
+    by_folded = {name_key(candidate): candidate for candidate in known}
     containing = sorted((folded for folded in by_folded if wanted in folded), key=len)[:3]
     # Spelling comparison is slow, so in a large catalogue it sees only names that start or end alike.
     pool = [
@@ -33,7 +59,8 @@ def nearest(name: str, known: Collection[str]) -> list[str]:
         for folded in by_folded
         if len(by_folded) < 5_000 or folded[:2] == wanted[:2] or folded[-2:] == wanted[-2:]
     ]
-    matches = containing + get_close_matches(wanted[:200], pool[:20_000], n=3)
+    less_year = {folded.partition(" (")[0]: folded for folded in pool[:20_000]}
+    matches = containing + [less_year[each] for each in get_close_matches(wanted[:200].partition(" (")[0], less_year)]
     return [by_folded[folded] for folded in dict.fromkeys(matches)][:3]
 
 

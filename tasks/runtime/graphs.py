@@ -69,9 +69,16 @@ def write_frame(function: Callable[[slice], Arrays], blocks: Sequence[slice], fo
     name, partition = _graph_name(function), partial(_as_frame, function)
     held, task = delayed(partition, name=name, traverse=False), delayed(_caller(), name=f"{name}-task")
     partitions = [task(held, block, dask_key_name=f"{name}-{index}") for index, block in enumerate(blocks)]
-    dd.from_delayed(partitions, meta=partition(slice(0, 0)), verify_meta=False).to_parquet(
-        folder, write_index=False, name_function="part-{:05}.parquet".format, compute_kwargs={"scheduler": _get}
-    )
+    frame = dd.from_delayed(partitions, meta=partition(slice(0, 0)), verify_meta=False)
+    folder.mkdir()
+    frame.map_partitions(_save_partition, folder, meta=(None, int)).compute(scheduler=_get)
+
+
+def _save_partition(rows: Any, folder: Path, partition_info: dict[str, Any]) -> Any:
+    """Dask's own `to_parquet` takes a * in the store's path for a pattern."""
+    with (folder / f"part-{partition_info['number']:05}.parquet").open("wb") as file:
+        rows.to_parquet(file, index=False)
+    return rows.index[:0].to_series()
 
 
 def _as_frame(function: Callable[[slice], Arrays], block: slice) -> Any:

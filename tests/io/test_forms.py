@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import unicodedata
 import zipfile
 from pathlib import Path
 
@@ -40,6 +41,10 @@ def text(frame, **options):
 
 def dated(frame, spelling):
     return text(frame.assign(time=pd.to_datetime(frame["time"], unit="s").dt.strftime(spelling)))
+
+
+def full_width(number):
+    return "".join(chr(ord(each) + 0xFEE0) for each in str(number))
 
 
 def zipped(**members):
@@ -83,6 +88,19 @@ FORMS = {
     "zip": lambda f: zipped(**{"export/r.csv": text(f), "__MACOSX/._r.csv": "x", "README.txt": "x"}),
     "parquet": lambda f: f.assign(time=pd.to_datetime(f["time"], unit="s", utc=True)).to_parquet(),
     "json lines": lambda f: f.to_json(orient="records", lines=True),
+    "json array": lambda f: f.to_json(orient="records"),
+    "json array, indented in an object": lambda f: '{\n "reviews": ' + f.to_json(orient="records", indent=1) + "}",
+    "a row of units": lambda f: text(f).replace("\n", "\nid,id,,(1-5),stars,s\n", 1),
+    "full-width digits": lambda f: text(f.assign(**{name: f[name].map(full_width) for name in ("rating", "time")})),
+    "decomposed accents": lambda f: unicodedata.normalize("NFD", text(f)),
+    "offsets": lambda f: dated(f.assign(time=f["time"] + 7_200), "%Y-%m-%d %H:%M:%S +0200"),
+    "negative offsets": lambda f: dated(f.assign(time=f["time"] - 12_600), "%a, %d %b %Y %H:%M:%S -03:30"),
+    "fractions of a second": lambda f: dated(f, "%Y-%m-%d %H:%M:%S.000 +00:00"),
+    "a spaced Z": lambda f: dated(f, "%Y-%m-%d %H:%M:%S.000 Z"),
+    "iso with pm": lambda f: dated(f, "%Y-%m-%d %-I:%M:%S\u202f%p"),
+    "javascript": lambda f: dated(f.assign(time=f["time"] + 3_600), "%a %b %d %Y %H:%M:%S GMT+0100 (Central Time)"),
+    "twitter": lambda f: dated(f, "%a %b %d %H:%M:%S +0000 %Y"),
+    "in words": lambda f: dated(f, "%A, %B %-dth, %Y at %-I:%M %p UTC"),
     "xlsx": xlsx,
     "xls": xls,
     "bom": lambda f: text(f).encode("utf-8-sig"),
@@ -206,7 +224,8 @@ def test_lines_are_right_on_the_fast_path_too(read):
         (lambda: text(clean(100))[:-30], "cut short"),
         (lambda: xlsx(clean(50))[:-200], "cut short"),
         (lambda: FORMS["json lines"](clean(9))[:-20], "cut short"),
-        (lambda: json.dumps([{"user": 1}], indent=1), "JSON Lines"),
+        (lambda: json.dumps({"user": 1}, indent=1), "JSON Lines"),
+        (lambda: FORMS["json array"](clean(9))[:-20], "cut short"),
         (lambda: "user,item,rating\nJosé,Bière,4\n".encode() + b"x,caf\xe9,3\n", "mixes text encodings"),
         (lambda: zipped(**{"a.csv": "x", "b.csv": "y"}), "holds 2 files"),
         (lambda: "user,item,rating,date\na,1,4,01/02/2024\na,1,3,02/01/2024\n", "'01/02/2024' .* --date-order"),

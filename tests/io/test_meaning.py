@@ -98,6 +98,8 @@ def test_only_ratings_are_aspects(read):
     frame = pd.DataFrame({"user": np.arange(900) // 30, "item": np.arange(900) % 30})
     for header in ("rating", "hoppiness", "price_rating", "price", "helpful_votes", "year"):
         frame[header] = random.integers(1, 6, 900)
+    frame["hoppiness"] = frame["hoppiness"].where(frame.index % 2 == 0, frame["rating"])
+    frame["companion"] = random.integers(1, 6, 900)
     frame["strength"], frame["seniority"] = 1 + frame["item"] % 5, 1 + frame["user"] % 5
     frame["spoiler"] = random.integers(0, 2, 900)
     found = read(frame.to_csv(index=False))

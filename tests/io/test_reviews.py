@@ -65,7 +65,7 @@ def test_beeradvocates_columns_need_no_flags(read):
 
 
 def test_flags_name_unusual_columns(read):
-    text = "who,what,mark,zing\na,1,2,4\na,2,5,1\n"
+    text = "who,what,mark,zing\n" + "".join(f"a,{n},{1 + n % 5},{max(2, 1 + n % 5)}\n" for n in range(9))
     with pytest.raises(InputError, match="--user-col"):
         read(text)
     assert read(text, user_col="who", item_col="what", rating_col="mark").aspects == ["zing"]

@@ -103,12 +103,12 @@ def test_dedupe(given, result):
 
 def test_values(given, result):
     given("cells", "cell", ("4",), ("4,0",), ("2.5",), ("NA",), (None,))
-    assert result("values.sql") == [(2.5, 1), (4, 2)]
+    assert result("values.sql") == [(2.5, 1, "2.5", None, True), (4, 2, "4", None, False)]
 
 
 def test_melt(given, result):
     given("sheet", "record key cells", (0, "ann", ["4", " ", "NA"]), (1, "bob", [None, "0", ""]))
-    assert sorted(result("melt.sql")) == [(0, 1, "ann", "4"), (1, 2, "bob", "0")]
+    assert sorted(result("melt.sql")) == [(0, 1, "ann", "4", 4), (1, 2, "bob", "0", 0)]
 
 
 def test_seen(given, result):
@@ -120,13 +120,13 @@ def test_seen(given, result):
 def test_descriptions(given, result):
     given(
         "described",
-        "item_id a0",
-        ("1", "Old"),
-        ("1", "Usual"),
-        ("1", "Usual"),
-        ("2", "B"),
-        ("2", "A"),
-        ("3", " "),
+        "item_id a0 count",
+        ("1", "Old", 3),
+        ("1", "Usual", 2),
+        ("1", "Usual ", 2),
+        ("2", "B", 1),
+        ("2", "A", 1),
+        ("3", " ", 1),
     )
     assert result("descriptions.sql") == [("1", "a0", "Usual"), ("2", "a0", "A")]
 

@@ -19,7 +19,8 @@ from tasteflow.text import progress
 
 
 def predict(
-    pairs: Path,
+    pairs: str,
+    item: str | None = None,
     /,
     *,
     out: Path | None = None,
@@ -29,9 +30,11 @@ def predict(
     version: VersionId = None,
     common: Common = COMMON,
 ) -> None:
-    """Predict the rating for each row of a table of users and items.
+    """Predict the rating for each row of a table of users and items, or for one user and item.
 
     Args:
+        pairs: The table, or the user.
+        item: That user's item.
         out: A .parquet, .jsonl or .csv file to write. Default: print the ratings.
         user_col: The user column, if its name is not a usual one.
         item_col: The item column, likewise.
@@ -40,8 +43,11 @@ def predict(
 
     opened = common.open(version)
     if out:
-        require_not_input(out, [pairs, options.ratings, *known_inputs(opened.store, common.query_settings())])
-    users, items = read_pairs(pairs, opened.manifest.data, user_col, item_col)
+        require_not_input(
+            out, [None if item else pairs, options.ratings, *known_inputs(opened.store, common.query_settings())]
+        )
+    flags = {"user_col": user_col, "item_col": item_col}
+    users, items = ([pairs], [item]) if item else read_pairs(Path(pairs), opened.manifest.data, flags)
     choice, predicted = ratings.predict(opened, users, items, options)
     columns = {"user": np.array(users, object), "item": np.array(items, object), **predicted}
     columns, answer = columns | provenance(opened, choice.model, len(users)), answered_by(opened, choice)

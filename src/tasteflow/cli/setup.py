@@ -1,10 +1,12 @@
 """`tasteflow init`: what a file of ratings is understood to hold, as a config to edit."""
 
 import csv
+import json
 import os
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 from types import SimpleNamespace
 from typing import Any
 
@@ -14,12 +16,14 @@ from tasteflow import sql
 from tasteflow.cli.options import COMMON, Common, Reading, settings_in
 from tasteflow.cli.output import print_data, print_json, print_table, say, warn
 from tasteflow.config.loading import CONFIG_FILE, load_config
+from tasteflow.config.schema import ColumnConfig
 from tasteflow.config.secrets import is_url
-from tasteflow.errors import InputError
-from tasteflow.io.feedback import ingest_as_before
+from tasteflow.errors import InputError, advising
+from tasteflow.io.feedback import EVENTS_FLAGS, SHARED_FLAGS, ingest_as_before
 from tasteflow.io.ingestion import ingest_into
+from tasteflow.io.items_file import join_items
 from tasteflow.io.retries import retrying
-from tasteflow.io.sources.fetching import fetch
+from tasteflow.io.sources.fetching import ItemsFile, Source, fetch
 from tasteflow.store.files import replacing
 
 _REST = """
@@ -49,17 +53,34 @@ def init(data: str, /, *, reading: Reading = None, common: Common = COMMON) -> N
     config = load_config(os.devnull, {"data": {"source": data, **settings_in(reading)}})
     given = config.data
     with TemporaryDirectory() as folder, sql.connect(out := Path(folder)) as database:
-        source = retrying(lambda: fetch(given.require_source(), given.query, out), config.retries, warn)
-        facts = ingest_as_before(
-            lambda columns: SimpleNamespace(facts=ingest_into(out, database, out, source, columns)),
-            given.columns(),
-            None,
-        ).facts
-        [facts["users"], facts["items"]] = database.sql(
-            "SELECT count(DISTINCT user_id), count(DISTINCT item_id) FROM cleaned WHERE reason IS NULL"
-        ).fetchall()[0]
+
+        def fetched(location: str, query: str | None) -> Source:
+            return retrying(lambda: fetch(location, query, Path(mkdtemp(dir=out))), config.retries, warn)
+
+        def ingest(source: Source, columns: ColumnConfig, trained: dict[str, Any] | None = None) -> SimpleNamespace:
+            return SimpleNamespace(facts=ingest_into(out, database, out, source, columns, trained))
+
+        def ids_of(kind: str) -> set[str]:
+            return set(
+                database.sql(f"SELECT DISTINCT {kind}_id AS id FROM cleaned WHERE reason IS NULL").fetchnumpy()["id"]
+            )
+
+        source = fetched(given.require_source(), given.query)
+        facts = ingest_as_before(partial(ingest, source), given.columns(), None).facts
+        users, items, described = ids_of("user"), ids_of("item"), json.loads((out / "items.json").read_text())
         with (out / "rejects.csv").open(encoding="utf-8", newline="") as lines:
             rejects = list(islice(csv.DictReader(lines), 5))
+        if given.events:
+            with advising(*SHARED_FLAGS, **EVENTS_FLAGS):
+                facts["events_file"] = ingest(
+                    fetched(given.events, given.events_query), given.events_columns(), facts
+                ).facts
+            users, items = users | ids_of("user"), items | ids_of("item")
+        if given.items:
+            listed = ItemsFile(fetched(given.items, given.items_query), given.items_key_col, given.items_name_col)
+            facts["notes"] += join_items(database, out, listed, items, described)[1]
+        facts |= {"users": len(users), "items": len(items)}
+
     with replacing(file) as draft:
         draft.write_text(
             _config_text(given.model_dump(exclude_defaults=True), facts, file, common.store), encoding="utf-8"

@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import fields
-from math import inf
+from math import inf, isfinite
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import available_timezones
@@ -33,10 +33,26 @@ from tasteflow.data.times import parse_duration
 from tasteflow.data.weights import Blend, parse_weights
 from tasteflow.errors import InputError, quoted, unknown
 from tasteflow.models.registry import Entry, built_in, installed, load_family
+from tasteflow.text import as_number
 
 
 def _split_commas(value: Any) -> Any:
     return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+def _markers(value: Any) -> Any:
+    """Numbers, words, and "" for a blank."""
+    listed = value.split(",") if isinstance(value, str) else [value] if isinstance(value, int | float) else value
+    if not isinstance(listed, list):
+        return value
+    texts = [str(each).strip() for each in listed]
+    return [as_number(text) if isfinite(as_number(text)) else text for text in texts]
+
+
+def _known_zone(zone: str) -> str:
+    if zone != "UTC" and zone not in available_timezones():
+        raise unknown("time zone", zone, available_timezones())
+    return zone
 
 
 def _weights(value: Any) -> Any:
@@ -55,10 +71,11 @@ def _location(value: Any, about: ValidationInfo) -> Any:
 
 _Location = Annotated[str, BeforeValidator(_location)]
 _Weights = Annotated[dict[str, float] | None, BeforeValidator(_weights)]
-_Markers = list[float | Literal[""]]
+_Markers = Annotated[list[float | str], BeforeValidator(_markers)]
 _Margin = Annotated[float, Field(ge=0)]
 _Names = Annotated[list[str], BeforeValidator(_split_commas)]
 _Path = Annotated[Path, AfterValidator(_absolute)]
+_Zone = Annotated[str, AfterValidator(_known_zone)]
 _Share = Annotated[float, Field(ge=0, le=0.9)]
 
 
@@ -114,11 +131,12 @@ class ColumnConfig(Section):
     scale: Annotated[tuple[float, float], BeforeValidator(_split_commas)] | None = setting(
         None, "The lowest and highest rating, as in 0,10. Rows outside them are rejected."
     )
-    missing: Annotated[_Markers | dict[str, _Markers] | None, BeforeValidator(_split_commas)] = setting(
-        None, 'Numbers that mean "unrated", as in 0,99. A settings file can give them by column.'
+    missing: _Markers | dict[str, _Markers] | None = setting(
+        None, "What means unrated, as in 0,99 or 'Not seen'; '' for a blank. A settings file can give them by column."
     )
     ignore_cols: _Names = setting([], "Columns that are neither aspects nor, in a wide sheet, items.")
     date_order: Literal["dmy", "mdy"] | None = setting(None, "dmy or mdy, for dates like 01/02/2024.")
+    time_zone: _Zone | None = setting(None, "Of times with no offset, as in Europe/London. Unset: UTC.")
     sheet: str | None = setting(None, "Which sheet of a workbook to read.")
     max_rejected: float = setting(0.05, "The share of rows that may be unusable before the run fails.", ge=0, le=1)
 
@@ -154,7 +172,7 @@ class DataConfig(ColumnConfig):
 
     def events_columns(self) -> ColumnConfig:
         named = {f"{role}_col": getattr(self, f"events_{role}_col") for role in ("user", "item", "time")}
-        shared = {name: getattr(self, name) for name in ("count_col", "date_order", "max_rejected")}
+        shared = {name: getattr(self, name) for name in ("count_col", "date_order", "time_zone", "max_rejected")}
         return ColumnConfig(feedback="events", **named, **shared)
 
 
@@ -241,7 +259,7 @@ class ScheduleConfig(Section):
     """For `tasteflow up`."""
 
     cron: str | None = setting(None, 'When to retrain: "0 3 * * *" is 03:00 each day.')
-    timezone: str = "UTC"
+    timezone: _Zone = "UTC"
     name: str = setting(
         "tasteflow", "Of the deployments. Projects that share a server need different ones.", pattern=r"^[\w.-]+$"
     )
@@ -262,13 +280,6 @@ class ScheduleConfig(Section):
                 '"0 3 * * *" is 03:00 each day.'
             )
         return cron
-
-    @field_validator("timezone")
-    @classmethod
-    def _exists(cls, timezone: str) -> str:
-        if timezone != "UTC" and timezone not in available_timezones():
-            raise unknown("time zone", timezone, available_timezones())
-        return timezone
 
 
 class Config(Section):

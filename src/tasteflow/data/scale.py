@@ -27,9 +27,15 @@ class Scale:
         """One model point, in the user's units. Ratings that are all alike have no range to map."""
         return (self.high - self.low) / (HIGHEST - LOWEST) or 1.0
 
+    @property
+    def highest_possible(self) -> float:
+        """The top of the usual scale that these ratings would be on. In little data, nobody may have given it yet."""
+        return next((top for top in (5.0, 10.0, 20.0, 100.0) if 0.55 * top < self.high <= top), self.high)
+
     def widened(self) -> "Scale":
-        """What a new rating may be. In little data, the scale's last half step may not have been used yet."""
-        return Scale(self.low - 0.6 * self.unit, self.high + 0.6 * self.unit)
+        """What a new rating may be. The ends of the real scale may not have been used yet."""
+        low = min(self.low - 0.6 * self.unit, 1.0 if self.low > 1 else self.low)
+        return Scale(low, max(self.high + 0.6 * self.unit, self.highest_possible))
 
     def to_model(self, rating: _Value) -> _Value:
         return (rating - self.low) / self.unit + LOWEST

@@ -1,13 +1,15 @@
 """Whether a source is ratings or events. That is inferred on a store's first run only, and kept from then on."""
 
-import re
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from typing import Any, Protocol, TypeVar
 
 from tasteflow.config.schema import ColumnConfig
 from tasteflow.errors import InputError, quoted
 from tasteflow.store.manifest import Manifest
+
+SHARED_FLAGS = ("date-order", "time-zone")
+"""They apply to the events and the test file too."""
+EVENTS_FLAGS = {f"{role}_col": f"events-{role}-col" for role in ("user", "item", "time")} | {"count_col": "count-col"}
 
 _REMEDY = (
     "If one is the rating, name it with --rating-col; ratings are numbers, so write thumbs as 1 and 0. "
@@ -61,12 +63,3 @@ def require_no_verdicts(read: Mapping[str, Any], earlier: Mapping[str, Any] | No
     settled = [*earlier.get("doubtful", ()), (earlier["columns"] or {}).get("count")] if earlier else []
     if doubtful := [header for header in read.get("doubtful", ()) if header not in settled]:
         raise InputError(f"Cannot tell whether the rows are events: {quoted(doubtful)} may hold ratings. {remedy}")
-
-
-@contextmanager
-def flags_for_events() -> Iterator[None]:
-    """An events file beside the ratings has flags of its own."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(re.sub(r"--(user|item|time)-col", r"--events-\1-col", str(error))) from None

@@ -8,7 +8,7 @@ from duckdb import DuckDBPyConnection
 
 from tasteflow import sql
 from tasteflow.config.schema import ColumnConfig
-from tasteflow.errors import InputError
+from tasteflow.errors import InputError, quoted
 from tasteflow.io.columns.items import items_in_ratings
 from tasteflow.io.columns.reviews import read_reviews
 from tasteflow.io.formats.loading import load_tables
@@ -30,7 +30,7 @@ def ingest_into(
     forgotten: Forgotten | None = None,
 ) -> Facts:
     try:
-        table = load_tables(database, source.files, scratch, sheet=columns.sheet)
+        table = load_tables(database, source.files, scratch, sheet=columns.sheet, partitions=source.partitions)
     finally:
         source.require_unchanged()  # a file caught half written is no fault of its format
     table.require_rows(database)
@@ -48,7 +48,7 @@ def ingest_into(
         raise InputError(
             f"{table.label} has no events to learn from: {guests:,} rows have no user, and {returns:,} are returns."
         )
-    require_usable(table.label, accepted, rejects, columns.max_rejected)
+    require_usable(table.label, accepted, rejects, columns.max_rejected, reviews.commonest_text)
 
     query = sql.text("events.sql" if are_events else "dedupe.sql")
     copy = f"COPY ({query}) TO $path (FORMAT parquet, DICTIONARY_SIZE_LIMIT 1000)"
@@ -60,7 +60,9 @@ def ingest_into(
     roles = reviews.roles
     if roles and (dropped or guests or returns):  # items are described from the source's own cells
         database.execute(f"DELETE FROM {table.name} WHERE rowid NOT IN (SELECT record FROM cleaned)")
-    save_json(out / "items.json", items_in_ratings(database, table, roles, reviews.item_id) if roles else {})
+    described, unused = items_in_ratings(database, table, roles, reviews.item_id) if roles else ({}, [])
+    skipped = skipped + [f"These columns were not used: {quoted(unused, len(unused))}."] * bool(unused)
+    save_json(out / "items.json", described)
     save_json(out / "seen.json", seen)
     write_rejects(out / "rejects.csv", rejects)
     return {
@@ -82,6 +84,8 @@ def ingest_into(
         "aspects": reviews.aspects,
         "scales": [asdict(scale) for scale in reviews.scales],
         "missing": reviews.missing,
+        "date_order": reviews.date_order,
+        "time_zone": columns.time_zone,
         "notes": skipped + reviews.notes,
     }
 

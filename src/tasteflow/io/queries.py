@@ -16,25 +16,29 @@ from duckdb import DuckDBPyConnection
 from tasteflow import sql
 from tasteflow.config.schema import ColumnConfig
 from tasteflow.data.scale import Scale
-from tasteflow.errors import InputError, unknown
+from tasteflow.errors import InputError, advising, quoted, unknown
 from tasteflow.io.columns import names
 from tasteflow.io.columns.cells import id_expression
 from tasteflow.io.columns.reviews import read_reviews
 from tasteflow.io.columns.roles import Headers, like_trained
+from tasteflow.io.columns.values import read_values
 from tasteflow.io.feedback import require_no_verdicts
 from tasteflow.io.formats.arrow import frame_as_arrow, load_arrow
 from tasteflow.io.formats.loading import load_table
 from tasteflow.io.formats.table import Purpose, Table, TableSource
 from tasteflow.io.rejects import UNRATED, find_rejects
 from tasteflow.kernels.arrays import Floats
+from tasteflow.text import as_seen
 
 Trained = Mapping[str, Any]
 """What ingesting a version's ratings reported."""
 
 
 @contextmanager
-def _opened(source: TableSource, purpose: Purpose = "ratings") -> Iterator[tuple[DuckDBPyConnection, Table]]:
-    with TemporaryDirectory() as scratch, sql.connect(Path(scratch)) as database:
+def _opened(
+    source: TableSource, purpose: Purpose = "ratings", *flags: str
+) -> Iterator[tuple[DuckDBPyConnection, Table]]:
+    with TemporaryDirectory() as scratch, sql.connect(Path(scratch)) as database, advising(*flags):
         if isinstance(source, str | os.PathLike):
             table = load_table(database, Path(source), Path(scratch), purpose)
         elif not hasattr(source, "columns"):
@@ -53,13 +57,13 @@ def _cells(database: DuckDBPyConnection, table: Table, headers: Sequence[str]) -
 
 
 def read_pairs(
-    source: TableSource, trained: Trained, user_col: str | None = None, item_col: str | None = None
+    source: TableSource, trained: Trained, flags: Mapping[str, Any] | None = None
 ) -> tuple[list[str], list[str]]:
-    """Every row's user and item, in order."""
-    with _opened(source) as (database, table):
-        if not table.has_header:
-            user_col, item_col = user_col or "1", item_col or "2"
-        headers = Headers(table, like_trained(ColumnConfig(user_col=user_col, item_col=item_col), table, trained))
+    """Every row's user and item, in order. `flags` are the `user_col` and `item_col` of a command that has those."""
+    with _opened(source, "ratings", *(name.replace("_", "-") for name in flags or ())) as (database, table):
+        given = {} if table.has_header else {"user_col": "1", "item_col": "2"}
+        given |= {name: header for name, header in (flags or {}).items() if header}
+        headers = Headers(table, like_trained(ColumnConfig.model_validate(given), table, trained))
         users, items = _cells(database, table, [headers.required("user"), headers.required("item")])
     return users, items
 
@@ -78,7 +82,7 @@ def read_ids(source: TableSource, role: names.Role, trained: Trained) -> list[st
 
 
 def read_preferences(source: TableSource, trained: Trained) -> dict[str, dict[str, str]]:
-    """Each user's weights by aspect, as written. A blank is an aspect left unnamed."""
+    """Each user's weights by aspect, as written. A blank is an aspect left unnamed, and a column of text a remark."""
     with _opened(source) as (database, table):
         user = Headers(table, like_trained(ColumnConfig(), table, trained)).required("user")
         known = {aspect: aspect for aspect in trained["aspects"]}
@@ -87,14 +91,20 @@ def read_preferences(source: TableSource, trained: Trained) -> dict[str, dict[st
         aspects = {}
         for header in table.headers:
             words = tuple(word for word in names.words(header) if word != "weight")
-            if header != user and words not in by_words:
+            if header != user and words in by_words:
+                aspects[header] = by_words[words]
+            elif header != user and words and read_values(database, table.name, table.column(header)).numeric:
                 raise unknown(f"aspect in {table.label}:", header, trained["aspects"])
-            aspects[header] = by_words.get(words, "")
-        del aspects[user]
+        if not aspects:
+            raise InputError(f"{table.label} has no column for an aspect. Those are {quoted(trained['aspects'])}.")
         users, *columns = _cells(database, table, [user, *aspects])
     preferences: dict[str, dict[str, str]] = {}
     for name, *cells in zip(users, *columns, strict=True):
-        weights = {aspect: cell.replace(",", ".") for aspect, cell in zip(aspects.values(), cells, strict=True) if cell}
+        weights = {
+            aspect: as_seen(cell).replace(",", ".")
+            for aspect, cell in zip(aspects.values(), cells, strict=True)
+            if cell
+        }
         if preferences.setdefault(name, weights) != weights:
             raise InputError(f"{table.label} gives the user {name!r} two different sets of weights.")
     return preferences

@@ -1,12 +1,13 @@
 """The rows that were not used: which they are, whether they are too many, and the file that lists them."""
 
 import csv
+import shlex
 from collections import Counter, defaultdict
 from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
-from tasteflow.errors import InputError
+from tasteflow.errors import InputError, UnclearInput
 from tasteflow.io.formats.table import Located, Table
 from tasteflow.text import spreadsheet_safe
 
@@ -24,8 +25,11 @@ def find_rejects(database: DuckDBPyConnection, table: Table) -> list[Located]:
     return sorted(rejects + table.malformed, key=lambda reject: (reject.file, reject.line))
 
 
-def require_usable(label: str, accepted: int, rejects: list[Located], most: float) -> None:
-    """Rows that say "seen but not rated" are no fault. One bad row never fails a file, however small."""
+def require_usable(label: str, accepted: int, rejects: list[Located], most: float, text: str = "") -> None:
+    """Rows that say "seen but not rated" are no fault. One bad row never fails a file, however small.
+
+    `text` is the commonest of the ratings that are no numbers.
+    """
     faults = [reject for reject in rejects if reject.reason != UNRATED]
     share = len(faults) / max(accepted + len(rejects), 1)
     if accepted and (share <= most or (len(faults) == 1 and most)):
@@ -34,12 +38,14 @@ def require_usable(label: str, accepted: int, rejects: list[Located], most: floa
     examples = [next(reject for reject in rejects if reject.reason == reason) for reason in common]
     examples = (examples + [reject for reject in faults[:6] if reject not in examples])[:3]
     shown = "; ".join(f"line {reject.line:,}, {reject.reason}: {reject.text[:60]!r}" for reject in examples)
+    problem = f"{share:.1%} of the rows of {label} cannot be used, and --max-rejected is {most:g}. Such as {shown}."
     if not accepted:
         raise InputError(f"{label} has no usable ratings" + (f": {shown}." if shown else "."))
-    blank = ' If a blank means seen but not rated, set missing = [""].' if "no overall rating" in common else ""
-    raise InputError(
-        f"{share:.1%} of the rows of {label} cannot be used, and --max-rejected is {most:g}. Such as {shown}.{blank}"
-    )
+    if common[0] != "no overall rating" and not (text and common[0].endswith("is not a number")):
+        raise InputError(problem)
+    marker = "" if common[0] == "no overall rating" else text[:60]
+    advice = f"If {repr(marker) if marker else 'a blank'} means not rated, give --missing {shlex.quote(marker)}."
+    raise UnclearInput(problem, advice, "Mend those rows, or leave them out.")
 
 
 def write_rejects(path: Path, rejects: list[Located]) -> None:

@@ -1,8 +1,9 @@
 """Between the text IDs that users know and the dense ones that models do."""
 
+import re
 import warnings
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import repeat
 from typing import Any
@@ -13,9 +14,10 @@ from numpy.typing import NDArray
 from tasteflow.errors import InputError, InputWarning, nearest, quoted, unknown
 from tasteflow.kernels.arrays import Ints
 from tasteflow.store.artifacts import Contents
-from tasteflow.text import as_id
+from tasteflow.text import as_id, as_seen, name_key
 
 UNKNOWN = -1
+_EXTRAS = (r"^$", r"^\d+: ", r"^\d+: |\(\d{4}\)$")
 
 
 class Ids:
@@ -42,13 +44,24 @@ class Ids:
     def get(self, value: object) -> int:
         text = as_id(value)
         place = bisect_left(self.texts, text)
-        return place if place < len(self) and self.texts[place] == text else UNKNOWN
+        return place if place < len(self) and self.texts[place] == text else self._lookalike(text)
 
     def exact(self, texts: Iterable[str]) -> Ints:
         return np.fromiter(map(self._dense.get, texts, repeat(UNKNOWN)), np.int64)
 
     def get_all(self, values: Iterable[object]) -> Ints:
-        return self.exact(map(as_id, values))
+        texts = list(map(as_id, values))
+        dense = self.exact(texts)
+        dense[dense == UNKNOWN] = [self._lookalike(texts[place]) for place in np.flatnonzero(dense == UNKNOWN)]
+        return dense
+
+    @cached_property
+    def _by_look(self) -> dict[str, int]:
+        return {as_seen(text): dense for dense, text in enumerate(self.texts) if not text.isascii()}
+
+    def _lookalike(self, text: str) -> int:
+        seen = as_seen(text)
+        return self._by_look.get(seen, UNKNOWN if seen == text else self._dense.get(seen, UNKNOWN))
 
     def find(self, value: object, advice: str = "") -> int:
         if (dense := self.get(value)) == UNKNOWN:
@@ -88,36 +101,39 @@ class Items(Ids):
         attributes: dict[str, list[str | None]] = self._catalogue.json("attributes")
         return attributes
 
+    def _index(self, keys: Callable[[str], set[str]]) -> dict[str, list[int]]:
+        """An item with no name has its ID for one, unless that is a code."""
+        index: dict[str, list[int]] = {}
+        for dense, (name, text) in enumerate(zip(self.names, self.texts, strict=True)):
+            if name := name or (text if " " in as_seen(text) or text.isalpha() else ""):
+                for key in keys(name):
+                    index.setdefault(key, []).append(dense)
+        return index
+
     @cached_property
-    def _by_name(self) -> dict[str, list[int]]:
-        by_name: dict[str, list[int]] = {}
-        for dense, name in enumerate(self.names):
-            if name:
-                by_name.setdefault(name.casefold(), []).append(dense)
-        return by_name
+    def _by_exact_name(self) -> dict[str, list[int]]:
+        return self._index(lambda name: {name.casefold()})
 
-    def get(self, value: object) -> int:
-        dense = super().get(value)
-        return self._named(as_id(value)) if dense == UNKNOWN else dense
-
-    def get_all(self, values: Iterable[object]) -> Ints:
-        given = list(values)
-        dense = super().get_all(given)
-        for place in np.flatnonzero(dense == UNKNOWN):
-            dense[place] = self._named(as_id(given[place]))
-        return dense
+    @cached_property
+    def _by_loose_name(self) -> dict[str, list[int]]:
+        """Also less a number before it and a year after it, as in "1: Toy Story (1995)"."""
+        return self._index(lambda name: {name_key(re.sub(extra, "", name)) for extra in _EXTRAS})
 
     def known(self) -> list[str]:
         return [*self.texts, *filter(None, self.names)]
 
-    def _named(self, name: str) -> int:
+    def _lookalike(self, name: str) -> int:
+        if (dense := super()._lookalike(name)) != UNKNOWN:
+            return dense
         # An ID that is new to this version must not be taken for the film "1917".
-        found = [] if name.isdigit() and self.texts[0].isdigit() else self._by_name.get(name.casefold(), [])
+        if name.isdigit() and self.texts[0].isdigit():
+            return UNKNOWN
+        found = self._by_exact_name.get(name.casefold()) or self._by_loose_name.get(name_key(name), [])
         if len(found) > 1:
             counts = self._rows.array("counts")
-            shown = [
-                f"{self.texts[dense]} ({counts[dense]:,} ratings)"
-                for dense in sorted(found, key=lambda dense: -counts[dense])[:10]
-            ]
+            shown = []
+            for dense in sorted(found, key=lambda dense: -counts[dense])[:10]:
+                full = f"{self.names[dense]}, " * ((self.names[dense] or name).casefold() != name.casefold())
+                shown.append(f"{self.texts[dense]} ({full}{counts[dense]:,} ratings)")
             raise InputError(f"{len(found)} items are named {name!r}. Give one of their IDs: {', '.join(shown)}.")
         return found[0] if found else UNKNOWN

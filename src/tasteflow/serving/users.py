@@ -1,6 +1,7 @@
 """Whom a query is for: stored users, with any ratings that they have given since, and new ones."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from tasteflow.data.feedback import EVENT_RATING
 from tasteflow.data.histories import NEW_USER, Histories, Pairs, pair_keys
-from tasteflow.data.scale import MIDDLE
+from tasteflow.data.scale import HIGHEST, LOWEST, MIDDLE
 from tasteflow.data.weights import named_values
 from tasteflow.errors import InputError, unknown
 from tasteflow.kernels.arrays import Floats, Ints, Mask, find_sorted
@@ -74,12 +75,18 @@ def is_table(source: object) -> bool:
     return isinstance(source, str | os.PathLike) or hasattr(source, "columns")
 
 
-def parse_rated(version: Version, entries: list[str] | str) -> dict[str, float | None]:
-    """Each is ITEM=4.5 or, if the version has events, an item alone."""
-    rated: dict[str, float | None] = {}
+def parse_rated(version: Version, entries: list[str] | str) -> dict[str, Review | None]:
+    """Each is ITEM=4.5, ITEM=4.5,aroma=4 or, if the version has events, an item alone."""
+    rated: dict[str, Review | None] = {}
     for entry in entries.split(",") if isinstance(entries, str) else map(as_id, entries):
-        is_event = version.manifest.has_events and ("=" not in entry or version.items.get(entry) != UNKNOWN)
-        rated |= {entry: rated.get(entry)} if is_event else dict(named_values([entry], "Pliny=4.5"))
+        if version.manifest.has_events and ("=" not in entry or version.items.get(entry) != UNKNOWN):
+            rated.setdefault(entry, None)
+        else:
+            first, *more = re.split(r"(?<=\d), *(?=\w+ *=[^=]*(?:,|$))", entry) if entry.count("=") > 1 else [entry]
+            for item, overall in named_values([first], "Pliny=4.5"):
+                rated[item] = {"overall": overall} | {
+                    name.lower(): each for name, each in named_values(more, "aroma=4")
+                }
     return rated
 
 
@@ -108,7 +115,7 @@ def _for_models(version: Version, given: Floats) -> Floats:
             (given[:, column] < scale.widened().low) | (given[:, column] > scale.widened().high), column
         ]:
             raise InputError(f"The rating {rating:g} is outside this version's scale, {scale.low:g} to {scale.high:g}.")
-        ratings[:, column] = scale.to_model(given[:, column])
+        ratings[:, column] = scale.to_model(given[:, column]).clip(LOWEST - 0.6, HIGHEST + 0.6)
     if np.isnan(ratings).all(axis=1).any():
         raise InputError("Each item passed as rated needs at least one rating.")
     overall = np.where(np.isnan(ratings[:, 0]), np.nanmean(ratings, axis=1), ratings[:, 0])

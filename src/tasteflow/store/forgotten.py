@@ -5,6 +5,7 @@ import json
 import secrets
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
+from unicodedata import normalize
 
 from tasteflow.errors import InputError
 from tasteflow.store.files import replacing
@@ -37,17 +38,24 @@ class Forgotten:
 
     def among(self, users: Iterable[str]) -> list[str]:
         known = set(self.hashes)
-        return [user for user in users if self._hash(user) in known]
+        return [user for user in users if not known.isdisjoint(map(self._hash, spellings(user)))]
 
     def adding(self, users: Iterable[str]) -> "Forgotten":
         keyed = Forgotten(self.key or secrets.token_hex(32))
         return Forgotten(keyed.key, sorted({*self.hashes, *map(keyed._hash, users)}))
 
     def without(self, users: Iterable[str]) -> "Forgotten":
-        return Forgotten(self.key, sorted({*self.hashes} - {*map(self._hash, users)}))
+        return Forgotten(
+            self.key, sorted({*self.hashes} - {self._hash(each) for user in users for each in spellings(user)})
+        )
 
     def _hash(self, user: str) -> str:
         return hmac.digest(self.key.encode(), user.encode(), "sha256").hex()
+
+
+def spellings(user: str) -> set[str]:
+    """Stores of formats 1 and 2 may hold an accent as two characters."""
+    return {user} if user.isascii() else {normalize("NFC", user), normalize("NFD", user)}
 
 
 def last_forgetting(store: Store) -> int | None:

@@ -1,8 +1,10 @@
 """Text for people. Users' text stays text, as an ID and in a terminal, a spreadsheet or markdown."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
+_ARTICLE = re.compile(r"^(the|an?) |, (the|an?)(?= \(|$)")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 # What a spreadsheet would run as a formula. A plain signed number is no formula.
@@ -14,7 +16,17 @@ def as_id(value: object) -> str:
     """IDs are text. pandas turns whole numbers into floats beside a blank, so 42.0 is "42" too."""
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return str(value).strip()
+    return unicodedata.normalize("NFC", str(value).strip())
+
+
+def as_seen(text: str) -> str:
+    """The same for texts that look the same, whatever kind of space, accent or digit they were typed with."""
+    return text if text.isascii() else unicodedata.normalize("NFKC", text)
+
+
+def name_key(name: str) -> str:
+    """The same for "The Matrix" and "matrix, the"."""
+    return " ".join(_ARTICLE.sub("", " ".join(as_seen(name).casefold().split())).split())
 
 
 def as_number(text: str) -> float:

@@ -2,29 +2,19 @@
 
 from duckdb import DuckDBPyConnection
 
-from tasteflow.errors import InputError
+from tasteflow.config.schema import ColumnConfig
+from tasteflow.errors import InputError, UnclearInput
 
-_CLOCKS = (
-    "",
-    " %H:%M",
-    " %H:%M:%S",
-    " %H:%M:%S.%f",
-    " %I:%M %p",
-    " %I:%M:%S %p",
-    ", %H:%M:%S",
-    ", %I:%M:%S %p",
-    ", %I:%M %p",
-)
 _PLAIN_DAYS = (
-    "%d.%m.%y", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y",
-    "%d-%b-%y", "%d-%b-%Y", "%a, %d %b %Y", "%A, %B %d, %Y", "%m %d, %Y",
+    "%d.%m.%y", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d-%b-%y", "%d-%b-%Y",
+    "%d/%b/%Y", "%m %d %Y",
 )  # fmt: skip
 _ORDERED_DAYS = {
     "dmy": ("%d/%m/%y", "%d/%m/%Y", "%d-%m-%y", "%d-%m-%Y"),
     "mdy": ("%m/%d/%y", "%m/%d/%Y", "%m-%d-%y", "%m-%d-%Y"),
 }
-_WHOLE = ("%a %b %d %H:%M:%S %Y", "%a %b %d %H:%M:%S %z %Y", "%a, %d %b %Y %H:%M:%S %z", "%a, %d %b %Y %H:%M:%S GMT")
 _EXCEL_EPOCH = 25_569
+_IN_ISO = "Write the times like 2024-01-31 18:00 +01:00."
 
 
 def id_expression(database: DuckDBPyConnection, relation: str, cell: str, header: str) -> str:
@@ -43,33 +33,59 @@ def id_expression(database: DuckDBPyConnection, relation: str, cell: str, header
     return rf"regexp_replace(as_text({cell}), '[.,]0+$', '')"
 
 
-def time_expression(database: DuckDBPyConnection, relation: str, cell: str, header: str, order: str | None) -> str:
-    """Seconds since 1970; NaN where the cell cannot be read."""
+def holds_times(database: DuckDBPyConnection, relation: str, cell: str, numbers: bool = True) -> bool:
+    """Whether any of its first cells is a date or, with `numbers`, a number."""
+    dated = r"regexp_matches(day_of(cell), '\d[-/. ]\w+[-/. ]\d|[a-z]{2} \d+ \d')"
+    first = f"(SELECT {cell} AS cell FROM {relation} WHERE cell <> '' LIMIT 1000)"
+    numeric = " OR isfinite(as_time(cell))" if numbers else ""
+    return bool(database.sql(f"FROM {first} WHERE {dated}{numeric} LIMIT 1").fetchall())
+
+
+def time_expression(
+    database: DuckDBPyConnection, relation: str, cell: str, header: str, given: ColumnConfig
+) -> tuple[str, str | None]:
+    """Seconds since 1970, with NaN where the cell cannot be read; and the order of day and month, if that counted."""
+    database.execute("SET TimeZone = $zone", {"zone": given.time_zone or "UTC"})
     number = f"try_cast({cell} AS DOUBLE)"
     query = f"SELECT count({cell}), count({number}), min({number}), max({number}) FROM {relation}"
     [(filled, numbers, low, high)] = database.sql(query).fetchall()
     if numbers and low >= 19_000_101 and high <= 21_001_231:
-        return _or_unreadable(cell, f"epoch(try_strptime(split_part({cell}, '.', 1), '%Y%m%d'))")
+        return _or_unreadable(cell, f"epoch(try_strptime(split_part({cell}, '.', 1), '%Y%m%d'))"), None
     if numbers and low >= _EXCEL_EPOCH and high < 80_000:
-        return _or_unreadable(cell, f"(try_cast({cell} AS DOUBLE) - {_EXCEL_EPOCH}) * 86400")
-    plain = f"as_time({cell})"
-    if numbers == filled or not database.sql(f"SELECT 1 FROM {relation} WHERE isnan({plain}) LIMIT 1").fetchall():
-        return plain
+        return _or_unreadable(cell, f"(try_cast({cell} AS DOUBLE) - {_EXCEL_EPOCH}) * 86400"), None
+    plain, spelt = f"as_time({cell})", f"(SELECT {cell} AS cell FROM {relation} WHERE isnan(as_time({cell})))"
+    if numbers == filled or not database.sql(f"FROM {spelt} LIMIT 1").fetchall():
+        return plain, None
 
-    def spelt(days: str) -> str:
-        formats = [day + clock for day in (*_ORDERED_DAYS[days], *_PLAIN_DAYS) for clock in _CLOCKS] + list(_WHOLE)
-        return _or_unreadable(cell, f"coalesce(nullif({plain}, 'nan'), epoch(try_strptime(trim({cell}), {formats!r})))")
+    zoned = f"SELECT clock.zone FROM (SELECT clock_of(cell) AS clock FROM {spelt}) WHERE clock.zone <> ''"
+    for (zone,) in () if given.time_zone else database.sql(f"{zoned} AND clock.hours = '' LIMIT 1").fetchall():
+        raise UnclearInput(
+            f"A time in {header} ends in {zone}, and such names stand for several zones.",
+            "Give yours, as in --time-zone Europe/London.",
+            _IN_ISO,
+        )
 
+    def day(order: str, text: str) -> str:
+        other = f"try_strptime({text}, {[*_ORDERED_DAYS[order], *_PLAIN_DAYS]!r})"
+        year_first = f"try_cast(replace({text}, '.', '-') AS DATE)"
+        return rf"CASE WHEN regexp_matches({text}, '^\d{{4}}\D') THEN {year_first} ELSE {other} END"
+
+    order = given.date_order
     if order is None:
-        readings = f"SELECT {cell} AS cell, {spelt('dmy')} AS dmy, {spelt('mdy')} AS mdy FROM {relation}"
+        days = f"SELECT day_of(cell) AS day, count(*) AS n FROM {spelt} GROUP BY day"
         [(bad_dmy, bad_mdy, example)] = database.sql(
-            "SELECT count(*) FILTER (isnan(dmy)), count(*) FILTER (isnan(mdy)), min(cell) FILTER (dmy <> mdy) "
-            f"FROM ({readings})"
+            "SELECT sum(n * (dmy IS NULL)::INTEGER), sum(n * (mdy IS NULL)::INTEGER), min(day) FILTER (dmy <> mdy) "
+            f"FROM (SELECT *, {day('dmy', 'day')} AS dmy, {day('mdy', 'day')} AS mdy FROM ({days}))"
         ).fetchall()
         if example and (bad_dmy == bad_mdy or min(bad_dmy, bad_mdy) > max(bad_dmy, bad_mdy) / 10):
-            raise InputError(f"A date like {example!r} in {header} can be read two ways. Give --date-order dmy or mdy.")
+            problem = f"A date like {example!r} in {header} can be read two ways."
+            raise UnclearInput(problem, "Give --date-order dmy or mdy.", _IN_ISO)
         order = "dmy" if bad_dmy < bad_mdy else "mdy"
-    return spelt(order)
+    # As a lambda's argument, the day and the clock are each worked out once.
+    parts = f"[{{'day': day_of({cell}), 'clock': clock_of({cell})}}]"
+    read = f"list_transform({parts}, lambda part: seconds_at({day(order, 'part.day')}, part.clock))[1]"
+    found = order if given.date_order or bad_dmy != bad_mdy else None
+    return _or_unreadable(cell, f"coalesce(nullif({plain}, 'nan'), {read})"), found
 
 
 def _or_unreadable(cell: str, seconds: str) -> str:

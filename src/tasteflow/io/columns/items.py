@@ -9,7 +9,8 @@ from tasteflow.config.schema import ColumnConfig
 from tasteflow.errors import InputError, quoted
 from tasteflow.io.columns.cells import id_expression
 from tasteflow.io.columns.names import attribute_name, candidates, words
-from tasteflow.io.columns.roles import CONSTANT, Headers, Roles, constancy
+from tasteflow.io.columns.roles import Headers, Roles
+from tasteflow.io.columns.values import CONSTANT, constancy
 from tasteflow.io.formats import movielens
 from tasteflow.io.formats.table import Table
 
@@ -19,15 +20,17 @@ Descriptions = dict[str, dict[str, str]]
 """By attribute, then by item ID. The item's name is the attribute "name"."""
 
 
-def items_in_ratings(database: DuckDBPyConnection, table: Table, roles: Roles, item_id: str) -> Descriptions:
-    """The name, and every column with no role whose value belongs to the item, not to the review."""
+def items_in_ratings(
+    database: DuckDBPyConnection, table: Table, roles: Roles, item_id: str
+) -> tuple[Descriptions, list[str]]:
+    """The name, and every column with no role whose value belongs to the item; and the columns that are left."""
     used = {roles.user, roles.item, roles.rating, roles.time, roles.name, roles.count, *roles.aspects}
-    used.update(candidates("rating", table.headers) * roles.are_events)
     spare = [header for header in table.headers if header not in used]
-    spare = [
-        header for header in spare[:_MOST_ATTRIBUTES] if constancy(database, table, roles.item, header)[0] >= CONSTANT
-    ]
-    return _describe(database, table, item_id, roles.name, spare * table.has_header)
+    equal_ratings = candidates("rating", spare) * roles.are_events
+    possible = [header for header in spare * table.has_header if header not in equal_ratings][:_MOST_ATTRIBUTES]
+    attributes = [header for header in possible if constancy(database, table, roles.item, header)[0] >= CONSTANT]
+    unused = [header for header in spare if header and header not in attributes]
+    return _describe(database, table, roles.item, item_id, roles.name, attributes), unused
 
 
 def read_items(
@@ -51,7 +54,7 @@ def read_items(
     }
     key, name = max(keys, key=lambda key: len(ids[key].intersection(known))), next(iter(named), None)
     others = [header for header in table.headers if header not in (key, name)][:_MOST_ATTRIBUTES]
-    described = _describe(database, table, readers[key], name, others)
+    described = _describe(database, table, key, readers[key], name, others)
     flags = {genre: described.pop(attribute_name(genre)) for genre in movielens.GENRES * (table.label == "u.item")}
     if flags:
         items = described["name"]
@@ -62,14 +65,17 @@ def read_items(
 
 
 def _describe(
-    database: DuckDBPyConnection, table: Table, key: str, name: str | None, others: Sequence[str]
+    database: DuckDBPyConnection, table: Table, key: str, id_reader: str, name: str | None, others: Sequence[str]
 ) -> Descriptions:
     headers = {attribute_name(header): header for header in others if attribute_name(header) not in ("", "name")}
     headers |= {"name": name} if name else {}
     if not headers:
         return {}
     columns = ", ".join(f"{table.column(header)} AS a{index}" for index, header in enumerate(headers.values()))
-    database.execute(f"CREATE OR REPLACE VIEW described AS SELECT {key} AS item_id, {columns} FROM {table.name}")
+    # The ID is tidied after the grouping, on far fewer rows.
+    combinations = f"SELECT {table.column(key)} AS id, {columns}, count(*) AS count FROM {table.name} GROUP BY ALL"
+    item_id = id_reader.replace(table.column(key), "id")
+    database.execute(f"CREATE OR REPLACE VIEW described AS SELECT {item_id} AS item_id, * EXCLUDE (id) FROM ({combinations})")
     found = database.execute(sql.text("descriptions.sql")).fetchnumpy()
     descriptions: Descriptions = {}
     for index, attribute in enumerate(headers):

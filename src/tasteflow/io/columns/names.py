@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
+from tasteflow.text import as_seen
+
 Role = Literal["user", "item", "rating", "time", "name", "count"]
 
 _USERS = "user|reviewer|customer|member|profile|rater|person|account|author|visitor|client|reader|player|student"
@@ -20,6 +22,7 @@ _PATTERNS: dict[Role, tuple[str, ...]] = {
         rf"(review)?({_USERS})(id|key|no|number)|uid",
         rf"(review)?({_USERS})",
         rf"(review)?({_USERS})name",
+        r"(whatis)?your(first|full)?name|respondent|participant",
     ),
     "item": (
         rf"({_ITEMS}){{1,2}}(id|key|no|number|code)|iid|asin|isbn|sku|stockcode",
@@ -29,8 +32,8 @@ _PATTERNS: dict[Role, tuple[str, ...]] = {
     ),
     "rating": (
         r"(review|rating|ratings|score)?overall(rating|score)?",
-        rf"(review|user|star|{_ITEMS})?ratings?",
-        r"(review|user|my)?(score|stars|grade)",
+        rf"(review|user|star|my|your|{_ITEMS})?ratings?",
+        r"(review|user|my|your)?(score|stars|grade)",
     ),
     "time": (
         r"(unix)?(review|rating|rated)?(timestamp|timeunix)|unix(review)?time",
@@ -60,12 +63,15 @@ _SUMMARY = re.compile(
     r"(totals?|sum|mean|avg|average|median|count|std|stdev|std dev|variance|(l2 )?norm|number of ratings)"
     r"( (ratings?|score|rows|records|reviews))?( \d+)?"
 )
-_ABOUT_THE_ROW = re.compile(r"|unnamed \d+|index|row|no|id|age|gender|sex|timestamp|date|name|email|comments?|notes?")
+_ABOUT_THE_ROW = re.compile(
+    r"|unnamed \d+|index|row|no|id|timestamp|date|how old are you"
+    r"|(your )?(age|gender|sex|name|email( address)?|comments?|notes?)"
+)
 
 
 def words(header: str) -> list[str]:
     """ "review_overall", "Review Overall" and "reviewOverall" all give the same two."""
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header).lower())
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", as_seen(header)).lower())
 
 
 def candidates(role: Role, headers: Sequence[str]) -> list[str]:
@@ -76,10 +82,10 @@ def candidates(role: Role, headers: Sequence[str]) -> list[str]:
     return []
 
 
-def is_header(cells: Sequence[str]) -> bool:
-    """Whether a row names its columns, judging by the usual names."""
+def roles_named(cells: Sequence[str]) -> int:
+    """How many of the main columns a row gives a usual name to."""
     roles: tuple[Role, ...] = ("user", "item", "rating")
-    return any(candidates(role, cells[:200]) for role in roles)
+    return sum(bool(candidates(role, cells[:200])) for role in roles)
 
 
 def is_summary(label: str) -> bool:
@@ -106,6 +112,15 @@ def may_be_aspect(header: str) -> bool:
 
 def sounds_like_aspect(header: str) -> bool:
     return bool(words(header)) and set(words(header)) - _RATING_WORDS <= _ASPECT_WORDS
+
+
+def has_other_meanings(header: str) -> bool:
+    """An aspect's name that is as often a sum of money, a place or a count."""
+    return words(header) in (["value"], ["location"], ["room"], ["rooms"], ["staff"], ["service"])
+
+
+def has_rating_word(header: str) -> bool:
+    return not _RATING_WORDS.isdisjoint(words(header))
 
 
 def sounds_like_verdict(header: str, values: Iterable[str]) -> bool:

@@ -1,7 +1,7 @@
 """A table of ratings, long or wide, as the table `cleaned`: a row for each review, with any reason to reject it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
@@ -21,6 +21,13 @@ from tasteflow.io.columns.verdicts import doubtful_columns
 from tasteflow.io.formats.table import Table
 
 _MOST_DOUBTED = 100
+_NOT_SEEN = [
+    f"{denial} {done}{it}"
+    for denial in ("not", "never", "haven't", "haven’t", "have not", "i haven't", "i have not")  # noqa: RUF001
+    for done in ("seen", "watched", "read", "tried", "played", "rated", "visited")
+    for it in ("", " it")
+] + ["unseen", "unrated"]
+"""In a sheet, these only fill a cell that would be blank."""
 
 
 @dataclass(frozen=True)
@@ -34,14 +41,17 @@ class Reviews:
     """None for a wide sheet."""
     aspects: list[str]
     scales: list[Scale]
-    missing: dict[str, list[float]]
-    """The numbers that mean "unrated", for "overall" and each aspect."""
+    missing: Mapping[str, Sequence[float | str]]
+    """The numbers and words that mean "unrated", for "overall" and each aspect."""
     notes: list[str]
     item_id: str = ""
     """The SQL that reads an item's ID from the table, if that is no sheet."""
     feedback: Feedback = "ratings"
     doubtful: list[str] = field(default_factory=list)
     """For events, the columns that may hold ratings or verdicts."""
+    date_order: str | None = None
+    commonest_text: str = ""
+    """Among the overall ratings that are no numbers."""
 
 
 def read_reviews(
@@ -49,9 +59,15 @@ def read_reviews(
 ) -> Reviews:
     """With what was found in the `trained` ratings, a small file is read as those were."""
     given = like_trained(given, table, trained)
-    if sheets.looks_wide(table, given):
-        return _read_wide(database, table, given, trained)
+    wide, words = sheets.looks_wide(table, given), _words_for_unrated(given, trained)
+    database.execute("SET VARIABLE unrated = $words::VARCHAR[]", {"words": [*map(str.lower, words), *_NOT_SEEN * wide]})
+    found = (_read_wide if wide else _read_long)(database, table, given, trained)
+    return replace(found, missing={name: [*numbers, *words] for name, numbers in found.missing.items()})
 
+
+def _read_long(
+    database: DuckDBPyConnection, table: Table, given: ColumnConfig, trained: Mapping[str, Any] | None
+) -> Reviews:
     def cell(header: str) -> str:
         return table.column(header) if header else "NULL::VARCHAR"
 
@@ -60,25 +76,25 @@ def read_reviews(
         return read_values(database, table.name, cell(header))
 
     roles, notes = find_roles(database, table, given, values_of)
-    user, item, time = (
-        cell(roles.user),
-        id_expression(database, table.name, cell(roles.item), roles.item),
-        "NULL::DOUBLE",
+    # R and pandas write a guest as NA.
+    user = (
+        f"CASE WHEN NOT is_blank({cell(roles.user)}) THEN {cell(roles.user)} END"
+        if roles.are_events
+        else cell(roles.user)
     )
-    if roles.are_events:  # R and pandas write a guest as NA
-        user = f"CASE WHEN NOT is_blank({user}) THEN {user} END"
-    if roles.time:
-        time = time_expression(database, table.name, cell(roles.time), roles.time, given.date_order)
     user = id_expression(database, table.name, user, roles.user)
+    item, time, order = id_expression(database, table.name, cell(roles.item), roles.item), "NULL::DOUBLE", None
+    if roles.time:
+        time, order = time_expression(database, table.name, cell(roles.time), roles.time, given)
     keys = f"rowid AS record, 0 AS cell, {user} AS user_id, {item} AS item_id, {time} AS time"
     if roles.are_events:
         _clean_events(
-            database, table.name, keys, f"as_rating({cell(roles.count)})" if roles.count else "1", roles.count
+            database, table.name, keys, values_of(roles.count).reader(cell(roles.count)) if roles.count else "1", roles.count
         )
         settled = {roles.user, roles.item, roles.time, roles.name, given.count_col and roles.count}
         settled.update(map(Headers(table, given).find, given.ignore_cols))
         spare = [header for header in table.headers if header not in settled][:_MOST_DOUBTED]
-        return _events(roles, notes, item, doubtful_columns(database, table, roles, spare))
+        return replace(_events(roles, notes, item, doubtful_columns(database, table, roles, spare)), date_order=order)
 
     aspects = names.aspect_names(roles.aspects, roles.rating)
     if trained and trained["columns"]:
@@ -88,9 +104,10 @@ def read_reviews(
     missing = _known_markers(given, trained, dict(zip(["overall", *aspects], headers, strict=True)))
     reading = read_scales({header: values_of(header) for header in headers}, given.scale, missing)
 
-    _clean(database, table.name, keys, list(map(cell, headers)), headers, reading, given)
+    _clean(database, table.name, keys, [(header, cell(header), values_of(header)) for header in headers], reading)
     markers = dict(zip(["overall", *aspects], reading.markers, strict=True))
-    return Reviews(roles, aspects, reading.scales, markers, notes + reading.notes, item)
+    notes, text = notes + reading.notes, values_of(headers[0]).commonest_text
+    return Reviews(roles, aspects, reading.scales, markers, notes, item, date_order=order, commonest_text=text)
 
 
 def _read_wide(
@@ -107,8 +124,9 @@ def _read_wide(
     database.execute(
         "DELETE FROM melted WHERE list_contains($markers::DOUBLE[], as_rating(rating))", {"markers": reading.markers[0]}
     )
-    _clean(database, "melted", keys, ["rating"], ["the rating"], reading, given)
-    return Reviews(None, [], reading.scales, {"overall": reading.markers[0]}, notes + reading.notes)
+    _clean(database, "melted", keys, [("the rating", "rating", values)], reading)
+    markers = {"overall": reading.markers[0]}
+    return Reviews(None, [], reading.scales, markers, notes + reading.notes, commonest_text=values.commonest_text)
 
 
 def _events(roles: Roles | None, notes: list[str], item_id: str, doubtful: list[str]) -> Reviews:
@@ -124,38 +142,45 @@ def _known_markers(
     given: ColumnConfig, trained: Mapping[str, Any] | None, headers: Mapping[str, str]
 ) -> dict[str, list[float]]:
     """By header. `headers` is by name."""
-    known = {
-        headers[name]: markers for name, markers in (trained["missing"] if trained else {}).items() if name in headers
-    }
+    known = {headers[name]: each for name, each in (trained["missing"] if trained else {}).items() if name in headers}
     written = dict.fromkeys(headers, given.missing) if isinstance(given.missing, list) else given.missing or {}
     for column, markers in written.items():
         if column not in headers and column not in headers.values():
             raise unknown("rating column in `missing`:", column, [*headers, *filter(None, headers.values())])
-        known[headers.get(column, column)] = [marker for marker in markers if marker != ""]
-    return known
+        if not markers or not all(isinstance(marker, str) for marker in markers):  # words say nothing about zeros
+            known[headers.get(column, column)] = markers
+    return {header: [each for each in markers if not isinstance(each, str)] for header, markers in known.items()}
+
+
+def _words_for_unrated(given: ColumnConfig, trained: Mapping[str, Any] | None) -> list[str]:
+    """They hold for every column, as a word can be no rating."""
+    lists = [*(given.missing.values() if isinstance(given.missing, dict) else [given.missing or []])]
+    lists += trained["missing"].values() if trained else []
+    return sorted({marker for markers in lists for marker in markers if isinstance(marker, str)})
 
 
 def _clean(
     database: DuckDBPyConnection,
     relation: str,
     keys: str,
-    cells: Sequence[str],
-    headers: Sequence[str],
+    columns: Sequence[tuple[str, str, Values]],
     reading: Reading,
-    given: ColumnConfig,
 ) -> None:
-    """Only positions and numbers are written into this SQL; headers are passed as parameters."""
-    read = [f"as_rating({cell}) AS read_{index}" for index, cell in enumerate(cells)]
+    """Each column is its header, its cell and its values.
+
+    Only positions and numbers are written into this SQL; headers are passed as parameters.
+    """
+    headers, overall = [header for header, _, _ in columns], columns[0][1]
+    read = [f"{values.reader(cell)} AS read_{index}" for index, (_, cell, values) in enumerate(columns)]
     ratings = []
     for index, (scale, markers) in enumerate(zip(reading.scales, reading.markers, strict=True)):
         rating = f"within(read_{index}, {sql.number(scale.low)}, {sql.number(scale.high)})"
         if markers:
             rating = f"CASE WHEN read_{index} NOT IN ({', '.join(map(sql.number, markers))}) THEN {rating} END"
         ratings.append(f"{rating} AS rating_{index}")
-    declared = given.missing.values() if isinstance(given.missing, dict) else [given.missing or []]
-    unrated = "true" if any("" in markers for markers in declared) else "read_0 IS NOT NULL"
     database.execute(
         f"CREATE OR REPLACE VIEW reviews AS SELECT record, cell, user_id, item_id, time, {', '.join(ratings)}, "
-        f"{unrated} AS marked FROM (SELECT {keys}, {', '.join(read)} FROM {relation})"
+        "CASE WHEN read_0 IS NOT NULL THEN true ELSE is_marker(overall) END AS marked "
+        f"FROM (SELECT {keys}, {', '.join(read)}, {overall} AS overall FROM {relation})"
     )
-    sql.create(database, "cleaned", "clean.sql", columns=list(headers), needs_overall=bool(headers[0]))
+    sql.create(database, "cleaned", "clean.sql", columns=headers, needs_overall=bool(headers[0]))

@@ -6,17 +6,15 @@ from typing import Any, get_args
 
 from duckdb import DuckDBPyConnection
 
-from tasteflow import sql
 from tasteflow.config.schema import ColumnConfig
-from tasteflow.errors import InputError, quoted, unknown
+from tasteflow.errors import InputError, UnclearInput, quoted, unknown
 from tasteflow.io.columns import names
-from tasteflow.io.columns.values import Values, read_values
+from tasteflow.io.columns.aspects import find_aspects
+from tasteflow.io.columns.cells import holds_times
+from tasteflow.io.columns.values import Values, constancy
 from tasteflow.io.formats import limits
 from tasteflow.io.formats.table import Table
 
-CONSTANT = 0.9
-"""The share of items that must keep one value for it to be theirs. Some get renamed or reclassified."""
-_LEAST_GROUPS = 20
 _CONSTANT_NAME = 0.7
 ROW_NUMBER = "#"
 """As the user column, it says that each row is a user, known by its number."""
@@ -72,9 +70,8 @@ class Headers:
     def optional(self, role: names.Role) -> str | None:
         found = self.could_be(role)
         if len(found) > 1:
-            raise InputError(
-                f"In {self._table.label}, the {role} could be any of {quoted(found)}. Choose with --{role}-col."
-            )
+            problem = f"In {self._table.label}, the {role} could be any of {quoted(found)}."
+            raise UnclearInput(problem, f"Choose with --{role}-col.", "Keep one of those columns.")
         self.free = [header for header in self.free if header not in found]
         return next(iter(found), None)
 
@@ -85,9 +82,10 @@ class Headers:
         return header
 
     def missing(self, role: names.Role, otherwise: str = "") -> InputError:
-        return InputError(
-            f"Cannot tell which column of {self._table.label} holds the {role}. "
-            f"Name it with --{role}-col.{otherwise} The columns are {quoted(self._table.headers)}."
+        return UnclearInput(
+            f"Cannot tell which column of {self._table.label} holds the {role}: it has {quoted(self._table.headers)}.",
+            f"Name it with --{role}-col.{otherwise}",
+            f"Give that column the header {role!r}.",
         )
 
 
@@ -103,6 +101,7 @@ def like_trained(given: ColumnConfig, table: Table, trained: Mapping[str, Any] |
         f"{role}_col": roles.get(role) if roles.get(role) in table.headers else None
         for role in ("user", "item", "rating", "time", "count")
     }
+    found |= {name: trained.get(name) for name in ("date_order", "time_zone")}
     found["feedback"] = trained.get("feedback", "ratings")
     aspects = [*roles["aspects"], *trained["aspects"]]
     found["aspect_cols"] = [header for header in table.headers if header in aspects] or None
@@ -114,12 +113,21 @@ def find_roles(
 ) -> tuple[Roles, list[str]]:
     """Also returns notes on what was assumed."""
     notes = []
-    if not table.has_header and not (given.user_col and given.item_col):
+    told = given.user_col and given.item_col
+    if not table.has_header and not (told and (given.rating_col or given.aspect_cols or given.feedback == "events")):
         given = _by_position(database, table, given, values_of)
-        notes.append(f"There is no header, so the user is column {given.user_col} and the item {given.item_col}.")
+    if not table.has_header and not told:
+        notes.append(
+            f"There is no header, so the user is column {given.user_col} and the item {given.item_col}. "
+            f"To swap them, give --user-col {given.item_col} --item-col {given.user_col}."
+        )
     headers = Headers(table, given)
     user, item = headers.required("user"), headers.required("item")
     rating = None if given.feedback == "events" else headers.optional("rating")
+    # A column may be called Time, and hold "Weekday".
+    named = [] if given.time_col else headers.could_be("time")
+    untimely = [header for header in named if not holds_times(database, table.name, table.column(header))]
+    headers.free = [header for header in headers.free if header not in untimely]
     time = None if given.time_col == "" else headers.optional("time")
 
     # Beside reviews, a bare "title" or "name" is as likely the review's or the reviewer's.
@@ -131,21 +139,15 @@ def find_roles(
     aspects = [] if given.feedback == "events" else headers.aspects
     if aspects is None:
         ignored = {name, *map(headers.find, given.ignore_cols)}
-        possible = [header for header in headers.free if header not in ignored and names.may_be_aspect(header)]
-        aspects = [
-            header
-            for header in possible * table.has_header
-            if _holds_ratings(database, table, header, rating, values_of)
-            and not _describes(database, table, header, item, user)
-        ]
+        spare = [header for header in headers.free * table.has_header if header not in ignored]
+        aspects = find_aspects(database, table, spare, (item, user), rating, values_of)
     if given.feedback == "ratings" and not rating and not aspects:
         raise headers.missing("rating", " If its rows are purchases or clicks, give --feedback events.")
     if given.feedback is None and _all_equal([values_of(header) for header in (rating, *aspects) if header]):
         rating, aspects = None, []
     if len(aspects) > limits.ASPECTS:
-        raise InputError(
-            f"{table.label} has {len(aspects)} aspects; the limit is {limits.ASPECTS}. Choose with --aspect-cols."
-        )
+        problem = f"{table.label} has {len(aspects)} aspects; the limit is {limits.ASPECTS}."
+        raise UnclearInput(problem, "Choose with --aspect-cols.", "Leave some out.")
     for header in aspects:
         headers.find(header)  # refuses a header that stands twice
     count = None if rating or aspects or given.count_col == "" else headers.optional("count")
@@ -170,67 +172,19 @@ def _by_position(
     """User, item, and then perhaps a rating or count and a time, is the one order that is common enough to assume."""
     columns = table.headers[len(table.headers) > 3 and counts_rows(database, table) :]
     roles = ["user_col", "item_col"]
-    for values in map(values_of, columns[2:4]):
-        is_time = not values.numeric or values.quantile(0.5) >= 10_000
-        if is_time and (len(roles) == 3 or values.numeric or _holds_dates(database, table, columns[2])):
+    for header in columns[2:4]:
+        values, cell = values_of(header), table.column(header)
+        if holds_times(database, table.name, cell, numbers=False) or (values.total and values.quantile(0.5) >= 10_000):
             roles.append("time_col")
-        elif not is_time and given.feedback == "events":
-            roles.append("count_col")
-        elif not is_time and values.share_within(-100, 100) >= 0.95:
-            roles.append("rating_col")
-    if len(set(roles)) != len(columns):
-        raise InputError(
-            f"{table.label} has no header, and its columns are not user, item, rating and time. "
-            "Number them, as in --user-col 1 --item-col 2 --rating-col 3 --aspect-cols 4,5."
+        elif values.total and (given.feedback == "events" or values.share_within(-100, 100) >= 0.5):
+            roles.append("count_col" if given.feedback == "events" else "rating_col")
+    if len(set(roles)) != len(columns) or len(roles) != len(columns):
+        raise UnclearInput(
+            f"{table.label} has no header, and its columns are not user, item, rating and time.",
+            "Number them, as in --user-col 1 --item-col 2 --rating-col 3 --aspect-cols 4,5.",
+            "Give it a header, such as user,item,rating.",
         )
+    if given.user_col == columns[1] or given.item_col == columns[0]:
+        roles[:2] = "item_col", "user_col"
     found = dict(zip(roles, columns, strict=True))
     return given.model_copy(update={key: value for key, value in found.items() if getattr(given, key) is None})
-
-
-def _holds_dates(database: DuckDBPyConnection, table: Table, header: str) -> bool:
-    return bool(database.sql(f"FROM {table.name} WHERE NOT isnan(as_time({table.column(header)})) LIMIT 1").fetchall())
-
-
-def _holds_ratings(
-    database: DuckDBPyConnection, table: Table, header: str, rating: str | None, values_of: Callable[[str], Values]
-) -> bool:
-    """A numeric column that is named like an aspect, or that uses the overall rating's scale as that does."""
-    first = read_values(
-        database, f"(FROM {table.name} WHERE {table.column(header)} <> '' LIMIT 2000)", table.column(header)
-    )
-    if first.unreadable > 1_000 or not (column := values_of(header)).numeric:
-        return False
-    if names.sounds_like_aspect(header):
-        return column.share_within(-100, 100) >= 0.95
-    if not rating or not values_of(rating).total:
-        return False
-    scale = values_of(rating).scale()
-    reaches_top_half = column.numbers[-1] > (scale.low + scale.high) / 2
-    return bool(
-        reaches_top_half
-        and column.without([0]).total
-        and column.without([0]).share_within(min(scale.low, 1), scale.high) >= 0.95
-    )
-
-
-def constancy(
-    database: DuckDBPyConnection, table: Table, key: str, header: str, blanks: bool = False
-) -> tuple[float, int]:
-    """Of the keys with several rows, the share that keep one value in `header`; and how many there are.
-
-    With `blanks`, a blank is a value too.
-    """
-    value = f"coalesce({table.column(header)}, '')" if blanks else table.column(header)
-    database.execute(
-        f"CREATE OR REPLACE VIEW keyed AS SELECT {table.column(key)} AS key, "
-        f"{value} AS value FROM {table.name} WHERE key IS NOT NULL"
-    )
-    every = 1 + len(database.table(table.name)) // 50_000
-    [(share, groups)] = database.execute(sql.text("constancy.sql"), {"every": every}).fetchall()
-    return share if groups else 1.0, groups
-
-
-def _describes(database: DuckDBPyConnection, table: Table, header: str, *keys: str) -> bool:
-    """Such a column, like an ABV or an age group, describes the item or the user and not the review."""
-    found = (constancy(database, table, key, header) for key in keys if not names.sounds_like_aspect(header))
-    return any(share >= CONSTANT and groups >= _LEAST_GROUPS for share, groups in found)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tasteflow.data.scale import Scale
-from tasteflow.errors import InputError
+from tasteflow.errors import InputError, UnclearInput
 from tasteflow.io.columns.values import Values
 
 _LEAST_PILE = 5
@@ -25,6 +25,12 @@ def read_scales(
     columns: Mapping[str, Values], given: tuple[float, float] | None, missing: Mapping[str, Sequence[float]]
 ) -> Reading:
     """`missing` holds the markers of the columns for which they are known."""
+    for header, column in columns.items():
+        if len(column.out_of) > 1:
+            raise InputError(
+                f"Some ratings in {header} are out of {column.out_of[0]:g}, and some out of {column.out_of[1]:g}. "
+                "Write them all on one scale."
+            )
     top = max((column.scale().high for column in columns.values() if column.total), default=0)
     markers = {
         header: list(missing[header]) if header in missing else _markers(header, column, given, top)
@@ -49,6 +55,8 @@ def read_scales(
 def _markers(header: str, column: Values, given: tuple[float, float] | None, top: float) -> list[float]:
     if given:
         return [] if given[0] <= 0 <= given[1] else [0.0]
+    if column.out_of:
+        return []
     for extreme in column.numbers[[0, -1]] if column.total else ():
         if extreme and column.count(extreme) >= max(_LEAST_PILE, column.total / 200) and column.stands_apart(extreme):
             raise _ambiguous(header, column, extreme)
@@ -69,10 +77,12 @@ def _markers(header: str, column: Values, given: tuple[float, float] | None, top
 
 def _ambiguous(header: str, column: Values, value: float) -> InputError:
     rest = column.without([value]).scale()
-    return InputError(
+    return UnclearInput(
         f"{column.count(value) / column.total:.0%} of the values in {header} are {value:g}, and the rest are "
-        f"{rest.low:g} to {rest.high:g}. If {value:g} means unrated, give --missing={value:g}; "
-        f"if it is a rating, give --scale={min(rest.low, value):g},{max(rest.high, value):g}."
+        f"{rest.low:g} to {rest.high:g}.",
+        f"If {value:g} means unrated, give --missing={value:g}; "
+        f"if it is a rating, give --scale={min(rest.low, value):g},{max(rest.high, value):g}.",
+        "Leave blank the cells that mean unrated.",
     )
 
 
@@ -85,8 +95,10 @@ def _scales(columns: Sequence[Values], given: tuple[float, float] | None) -> lis
 
     def apart(column: Values) -> bool:
         enough = min(column.total, filled[0].total) >= 30 and min(main.high, column.scale().high) > 0
+        if column.out_of:
+            return True
         return enough and not 1 / 1.9 < column.scale().high / main.high < 1.9
 
-    together = [column.scale() for column in filled if not apart(column)]
+    together = [column.scale() for column in filled if not apart(column)] or [main]
     shared = Scale(min(scale.low for scale in together), max(scale.high for scale in together))
     return [column.scale() if apart(column) else shared for column in columns]

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from duckdb import DuckDBPyConnection
 
 from tasteflow.io.columns import names
-from tasteflow.io.columns.roles import Roles, constancy
+from tasteflow.io.columns.roles import Roles
+from tasteflow.io.columns.values import constancy
 from tasteflow.io.formats.table import Table
 
 _MOST_VERDICTS = 20

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -33,6 +34,7 @@ def load_parquet(database: DuckDBPyConnection, path: Path, name: str, label: str
 def load_arrow(database: DuckDBPyConnection, source: pa.Table, name: str, label: str) -> Table:
     """Its rows have no lines, so they are counted from 1."""
     source = source.flatten()
+    source = source.cast(pa.schema([each.with_type(_plain_type(each.type)) for each in source.schema]))
     headers = [re.sub(r"^__index_level_\d+__$", "", header).strip() for header in source.column_names]
     if not 0 < len(headers) <= limits.COLUMNS:
         raise InputError(f"{label} has {len(headers):,} columns; it must have from 1 to {limits.COLUMNS:,}.")
@@ -53,6 +55,11 @@ def load_arrow(database: DuckDBPyConnection, source: pa.Table, name: str, label:
     return Table(name, label, headers, locator(database, name, label, len(headers), range(1, len(source) + 1)))
 
 
+def _plain_type(kind: pa.DataType) -> pa.DataType:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return pa.float32() if pa.types.is_float16(kind) else kind
+
+
 def _as_text(kind: pa.DataType) -> str:
     if pa.types.is_floating(kind):
         return _FLOAT_AS_TEXT
@@ -70,8 +77,14 @@ def frame_as_arrow(frame: pd.DataFrame) -> pa.Table:
     """Its index is kept if it is named, holds more than row numbers, or goes with numbered columns."""
     if any(frame.index.names) or frame.index.dtype.kind not in "iu" or frame.columns.dtype.kind in "iu":
         frame = frame.reset_index(allow_duplicates=True)
-    columns = [
-        pa.array(column.map(as_id, na_action="ignore") if column.dtype == object else column)
-        for _, column in frame.items()
-    ]
+    columns = [_as_array(column) for _, column in frame.items()]
     return pa.table(columns, names=[as_id(header) for header in frame.columns])
+
+
+def _as_array(column: "pd.Series[Any]") -> pa.Array:
+    """Arrow has no sparse type, and would store a period as a bare number."""
+    if isinstance(column.dtype, pd.SparseDtype | pd.CategoricalDtype):
+        column = pd.Series(column.to_numpy())
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.start_time
+    return pa.array(column.map(as_id, na_action="ignore") if column.dtype == object else column)

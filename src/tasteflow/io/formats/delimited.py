@@ -1,4 +1,4 @@
-"""Text files: delimited ones, and JSON Lines.
+"""Text files: delimited ones here, and JSON in `records`.
 
 DuckDB's auto-detection silently merges IDs and drops rows, so it is never used. A tidy file is read by
 DuckDB, strictly and all as text. Any other goes row by row through `grid`, several times slower.
@@ -6,14 +6,12 @@ DuckDB, strictly and all as text. Any other goes row by row through `grid`, seve
 
 import csv
 import glob
-import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import duckdb
 from bs4.dammit import UnicodeDammit
@@ -24,6 +22,7 @@ from tasteflow.errors import InputError
 from tasteflow.io.columns import names
 from tasteflow.io.formats import limits, movielens
 from tasteflow.io.formats.grid import SAMPLE_ROWS, Heading, Row, find_heading, is_footer, load_rows
+from tasteflow.io.formats.records import load_json_array, load_json_lines
 from tasteflow.io.formats.table import MOST_PLAIN_COLUMNS, Located, Purpose, Table
 
 _BINARY = re.compile(r"[\x00-\x08\x0e-\x19]")
@@ -31,10 +30,13 @@ _HIGH_BYTE = re.compile(rb"[\x80-\xff]")
 _UTF8_LETTER = re.compile(rb"[\xc2-\xc5\xce-\xd1][\x80-\xbf]|[\xe2-\xed][\x80-\xbf]{2}")
 _MIXED = "is cut short, or mixes text encodings. Save it as UTF-8."
 _CHUNK = 1 << 20
+_BUFFER = 64_000_000
+"""With less, each thread fills under a row group at a time, and DuckDB copies those again to join them."""
 _READ = """
     CREATE OR REPLACE TABLE {name} AS FROM read_csv(
         $path, auto_detect = false, header = $header, columns = $columns, delim = $delimiter, quote = $quote,
-        escape = $quote, comment = '', hive_partitioning = false, compression = 'none', max_line_size = {most}
+        escape = $quote, comment = '', hive_partitioning = false, compression = 'none', max_line_size = {most},
+        buffer_size = $buffer
     )
 """
 
@@ -83,14 +85,16 @@ class _Text:
 
 def load_text(database: DuckDBPyConnection, path: Path, name: str, label: str, purpose: Purpose) -> Table:
     text = _Text(path, label, _encoding(path, label))
+    if table := load_json_array(database, path, text.encoding, name, label):
+        return table
     head = list(islice((line for line in text.lines() if line.strip()), SAMPLE_ROWS))
     if len(_BINARY.findall("".join(head))) > len(head) // 10:
         raise InputError(f"{label} is not a table. tasteflow reads CSV, TSV, JSON Lines, Parquet and Excel files.")
     if head and re.match(r'\s*\{\s*"', head[0]):
-        return _load_json_lines(database, text, name)
+        return load_json_lines(database, text.lines, name, label)
     if head and re.match(r"\s*(\[\s*(\{|$)|\{\s*$|<[!?a-z])", head[0], re.IGNORECASE):
         raise InputError(
-            f"{label} is a JSON, XML or HTML document. Save it as CSV, or as JSON Lines with a review a line."
+            f"{label} is a JSON, XML or HTML document, and no list of objects. Save it as CSV, or as JSON Lines."
         )
     text = _with_dialect(text, head, purpose)
     sample = list(islice((row for row in text.rows() if row.filled), SAMPLE_ROWS))
@@ -98,7 +102,9 @@ def load_text(database: DuckDBPyConnection, path: Path, name: str, label: str, p
     if not heading.has_header and len(movielens.HEADERS.get(label, ())) == len(heading.headers):
         heading = Heading(movielens.HEADERS[label], 0, False)
     _require_whole(text, len(heading.headers))
-    return _load_tidy(database, text, name, heading, sample) or load_rows(database, text.rows(), name, label, heading)
+    # In a list, a last row with an ID alone is one more ID.
+    tidy = _load_tidy(database, text, name, heading, sample)
+    return tidy or load_rows(database, text.rows(), name, label, heading, footer=purpose != "list")
 
 
 def _encoding(path: Path, label: str) -> str:
@@ -142,11 +148,17 @@ def _load_tidy(
 ) -> Table | None:
     """None if the file is not tidy. Small ones are not tried, so that they all take one path."""
     width = len(heading.headers)
-    plain = text.encoding == "utf-8" and not text.escape and not heading.titles and 1 < width <= MOST_PLAIN_COLUMNS
+    plain = (
+        text.encoding == "utf-8"
+        and not text.escape
+        and heading.rows == heading.has_header
+        and 1 < width <= MOST_PLAIN_COLUMNS
+    )
     if not plain or len(sample) < SAMPLE_ROWS or len(sample[0].cells) != width:
         return None
     parameters = {
         "path": glob.escape(str(text.path)),
+        "buffer": min(_BUFFER, text.path.stat().st_size + 2 * limits.LINE_LENGTH),
         "header": heading.has_header,
         "columns": {f"c{index}": "VARCHAR" for index in range(width)},
         "delimiter": text.delimiter,
@@ -175,37 +187,3 @@ def _load_tidy(
             yield Located(text.label, row.line, ",".join(row.cells))
 
     return Table(name, text.label, heading.headers, locate, heading.has_header)
-
-
-def _load_json_lines(database: DuckDBPyConnection, text: _Text, name: str) -> Table:
-    """Numbers stay as written, so that a long ID keeps its digits. Nested objects become columns."""
-    malformed: list[Located] = []
-
-    def records() -> Iterator[tuple[int, dict[str, str]]]:
-        malformed.clear()
-        for number, line in enumerate(text.lines(), 1):
-            try:
-                if line.strip():
-                    yield number, dict(_flattened(json.loads(line, parse_int=str, parse_float=str, parse_constant=str)))
-            except (ValueError, AttributeError, RecursionError):
-                if not line.endswith("\n"):
-                    raise InputError(f"{text.label} is cut short: line {number:,} ends in the middle.") from None
-                malformed.append(Located(text.label, number, line.strip(), "text that is not a JSON object"))
-
-    headers = list({key: None for _, record in records() for key in record})
-    if not 0 < len(headers) <= limits.COLUMNS:
-        raise InputError(
-            f"{text.label} has {len(headers):,} different keys; it must have from 1 to {limits.COLUMNS:,}."
-        )
-    rows = (Row(number, [record.get(key, "") for key in headers]) for number, record in records())
-    table = load_rows(database, rows, name, text.label, Heading(headers, 0, False), footer=False)
-    return replace(table, has_header=True, malformed=malformed)
-
-
-def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    for key, value in record.items():
-        if isinstance(value, dict):
-            yield from _flattened(value, f"{prefix}{key}.")
-        else:
-            cell = "|".join(map(str, value)) if isinstance(value, list) else "" if value is None else str(value)
-            yield prefix + key, cell.encode(errors="replace").decode()  # JSON may hold half of a character

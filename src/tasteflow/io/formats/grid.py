@@ -15,12 +15,14 @@ from tasteflow.errors import InputError
 from tasteflow.io.columns import names
 from tasteflow.io.formats import limits
 from tasteflow.io.formats.table import MOST_PLAIN_COLUMNS, Locate, Located, Table, row_expression
+from tasteflow.text import as_seen
 
 SAMPLE_ROWS = 60
 _MOST_TITLE_ROWS = 20
 _MOST_FOOTER_ROWS = 6
 _CELLS_PER_BATCH = 500_000
-_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?( ?/ ?\d+)?", re.IGNORECASE)
+_UNIT = re.compile(r"^[(\[].*[)\]]$|\d ?(-|–|to|\.\.) ?\d|^(stars?|points?|score|number|int\w*|float|%)$", re.I)  # noqa: RUF001
 
 
 class Row(NamedTuple):
@@ -38,10 +40,11 @@ class Heading:
     titles: int
     """Rows above the header, or above the data if it has none."""
     has_header: bool
+    has_units: bool = False
 
     @property
     def rows(self) -> int:
-        return self.titles + self.has_header
+        return self.titles + self.has_header + self.has_units
 
 
 def find_heading(sample: Sequence[Row], label: str) -> Heading:
@@ -52,10 +55,11 @@ def find_heading(sample: Sequence[Row], label: str) -> Heading:
         raise InputError(
             f"{label} has over {limits.COLUMNS:,} columns, which is the limit. Save a row for each rating."
         )
-    if all(len(row.cells) == 1 for row in sample):  # a plain list has no title to skip
+    if not any(cell.strip() for row in sample for cell in row.cells[1:]):  # a plain list has no title to skip
         return Heading([sample[0].cells[0].strip()], 0, True)
     top, fullest = sample[:_MOST_TITLE_ROWS], max(len(row.filled) for row in sample)
-    named = (at for at, row in enumerate(top) if names.is_header(row.filled) and 2 * len(row.filled) > fullest)
+    # A title may hold one such word. A header holds two, or is about as wide as the table.
+    named = (at for at, row in enumerate(top) if names.roles_named(row.filled) > (2 * len(row.filled) <= fullest))
     at = next(named, None)
     has_header = at is not None
     if at is None:
@@ -70,25 +74,27 @@ def find_heading(sample: Sequence[Row], label: str) -> Heading:
         numbers = [row.cells[0] for row in below]
         if all(map(str.isdecimal, numbers)) and len(set(numbers)) == len(numbers):
             headers.insert(0, "")
-    return Heading(headers, at, True)
+    texts = [cell for cell, is_number in _numeric_cells(below[0], below[1:]) if not is_number] if below[1:] else []
+    units = texts and not any(map(_is_number, below[0].cells)) and (len(texts) > 1 or _UNIT.search(texts[0].strip()))
+    return Heading(headers, at, True, bool(units))
 
 
 def _is_data(row: Row, below: Sequence[Row]) -> bool:
     """Whether it has numbers wherever the rows below do. A sheet's header may be numbers, but for its blank corner."""
-    if not row.cells[0].strip():
-        return False
-    numeric = []
-    for column, cell in enumerate(row.cells[:MOST_PLAIN_COLUMNS]):
-        values = [
-            other.cells[column].strip() for other in below if len(other.cells) > column and other.cells[column].strip()
-        ]
-        if cell.strip() and sum(map(_is_number, values)) >= 0.6 * len(values) and (values or _is_number(cell)):
-            numeric.append(_is_number(cell))
+    numeric = [is_number for _, is_number in _numeric_cells(row, below)] if row.cells[0].strip() else []
     return bool(numeric) and (all(numeric) or (len(numeric) <= 4 and numeric[-1]))
 
 
+def _numeric_cells(row: Row, below: Sequence[Row]) -> Iterator[tuple[str, bool]]:
+    """Its filled cells in the columns that hold numbers below it, and whether each is a number too."""
+    for column, cell in enumerate(row.cells[:MOST_PLAIN_COLUMNS]):
+        values = [other.cells[column] for other in below if len(other.cells) > column and other.cells[column].strip()]
+        if cell.strip() and sum(map(_is_number, values)) >= 0.6 * len(values) and (values or _is_number(cell)):
+            yield cell, _is_number(cell)
+
+
 def _is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell.strip()))
+    return bool(_NUMBER.fullmatch(as_seen(cell).strip()))
 
 
 def is_footer(row: Row, width: int) -> bool:
@@ -116,6 +122,7 @@ def load_rows(
     heading = heading or find_heading(sample, label)
     width, lines, malformed = len(heading.headers), array("q"), []
     notes = [_skipped(row, "above the table", label) for row in sample[: heading.titles]]
+    notes += [_skipped(row, "which holds units", label) for row in sample[heading.titles + 1 : heading.rows]]
     header = sample[heading.titles].cells if heading.has_header else None
     body: Iterator[Row] = chain(sample[heading.rows :], remaining)
     body = _less_footer(body, width, notes, label) if footer else body

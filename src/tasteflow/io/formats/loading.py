@@ -1,7 +1,7 @@
 """From files to a `Table`. A file's format is told by its contents, not by its name."""
 
 from codecs import BOM_UTF8
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import accumulate, pairwise
@@ -36,7 +36,7 @@ def _load_unpacked(
     if signature(path) == _PARQUET:
         return load_parquet(database, path, name, label)
     if is_workbook(path):
-        return load_workbook(database, path, name, label, sheet)
+        return load_workbook(database, path, name, label, sheet, footer=purpose != "list")
     from tasteflow.io.formats.delimited import load_text  # its two detectors are slow to import
 
     return load_text(database, path, name, label, purpose)
@@ -48,11 +48,12 @@ def load_tables(
     scratch: Path,
     purpose: Purpose = "ratings",
     sheet: str | None = None,
+    partitions: Sequence[Mapping[str, str | None]] = (),
 ) -> Table:
-    """Files with the same columns, in any order, as the one table `source`."""
-    if len(paths) == 1:
+    """Files with the same columns, in any order, as the one table `source`. Each may have `partitions` to add."""
+    if len(paths) == 1 and not any(partitions):
         return load_table(database, paths[0], scratch, purpose, sheet)
-    tables = list(_load_parts(database, paths, scratch, purpose, sheet))
+    tables = list(_load_parts(database, paths, scratch, purpose, sheet, partitions or [{}] * len(paths)))
     if not tables:
         raise InputError(f"{paths[0].name} is empty, and so is every other part.")
     for number, table in enumerate(tables):
@@ -67,7 +68,7 @@ def load_tables(
     return replace(
         tables[0],
         name="source",
-        label=f"{tables[0].label} and {len(paths) - 1} more",
+        label=tables[0].label + f" and {len(paths) - 1} more" * (len(paths) > 1),
         locate=locate,
         malformed=[row for table in tables for row in table.malformed],
         notes=[note for table in tables for note in table.notes][:20],
@@ -92,7 +93,12 @@ def _columns_like(database: DuckDBPyConnection, table: Table, first: Table) -> s
 
 
 def _load_parts(
-    database: DuckDBPyConnection, paths: Sequence[Path], scratch: Path, purpose: Purpose, sheet: str | None
+    database: DuckDBPyConnection,
+    paths: Sequence[Path],
+    scratch: Path,
+    purpose: Purpose,
+    sheet: str | None,
+    partitions: Sequence[Mapping[str, str | None]],
 ) -> Iterator[Table]:
     """A part with a header and no rows is loaded like any other, so that a stray note is not taken for one."""
     for number, path in enumerate(paths):
@@ -100,7 +106,15 @@ def _load_parts(
         require_file(path)
         unpacked, label = unpack(path, scratch / name, purpose)
         if not _is_blank(unpacked):
-            yield _load_unpacked(database, unpacked, label, name, purpose, sheet)
+            table = _load_unpacked(database, unpacked, label, name, purpose, sheet)
+            for header, value in partitions[number].items():
+                if header not in table.headers and table.has_header and len(table.headers) < MOST_PLAIN_COLUMNS:
+                    column = table.cell(len(table.headers))
+                    database.execute(
+                        f"ALTER TABLE {name} ADD {column} VARCHAR; UPDATE {name} SET {column} = $1", [value]
+                    )
+                    table = replace(table, headers=[*table.headers, header])
+            yield table
 
 
 def _is_blank(path: Path) -> bool:

@@ -10,7 +10,7 @@ from pathlib import Path
 import fastexcel
 from duckdb import DuckDBPyConnection
 
-from tasteflow.errors import InputError, quoted, unknown
+from tasteflow.errors import InputError, UnclearInput, quoted, unknown
 from tasteflow.io.columns import names
 from tasteflow.io.formats import limits
 from tasteflow.io.formats.grid import SAMPLE_ROWS, Row, load_rows
@@ -19,7 +19,9 @@ from tasteflow.io.formats.table import Table
 _EXTENT = re.compile(rb'<(?:\w+:)?dimension ref="(?:\w+:)?([A-Z]+)(\d+)"')
 
 
-def load_workbook(database: DuckDBPyConnection, path: Path, name: str, label: str, sheet: str | None) -> Table:
+def load_workbook(
+    database: DuckDBPyConnection, path: Path, name: str, label: str, sheet: str | None, footer: bool
+) -> Table:
     _refuse_if_too_large(path, label)
     try:
         workbook = fastexcel.read_excel(path.read_bytes())
@@ -29,7 +31,7 @@ def load_workbook(database: DuckDBPyConnection, path: Path, name: str, label: st
             workbook.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")
             for title in ([sheet] if sheet else workbook.sheet_names)
         ]
-        return load_rows(database, _rows(_choose(loaded, label)), name, label)
+        return load_rows(database, _rows(_choose(loaded, label)), name, label, footer=footer)
     except fastexcel.FastExcelError as error:
         raise InputError(f"{label} is damaged, or has a password: {str(error).splitlines()[0]}.") from None
 
@@ -42,12 +44,12 @@ def _choose(sheets: list[fastexcel.ExcelSheet], label: str) -> fastexcel.ExcelSh
     headed = [sheet for sheet in tables if _has_header(sheet)]
     if len(headed) != 1:
         titles = quoted(sheet.name for sheet in tables)
-        raise InputError(f"{label} has tables on the sheets {titles}. Choose with --sheet.")
+        raise UnclearInput(f"{label} has tables on the sheets {titles}.", "Choose with --sheet.", "Save one by itself.")
     return headed[0]
 
 
 def _has_header(sheet: fastexcel.ExcelSheet) -> bool:
-    return any(names.is_header(row.filled) for row in islice(_rows(sheet), SAMPLE_ROWS))
+    return any(names.roles_named(row.filled) for row in islice(_rows(sheet), SAMPLE_ROWS))
 
 
 def _rows(sheet: fastexcel.ExcelSheet) -> Iterator[Row]:

@@ -13,7 +13,7 @@ from yarl import URL
 from tasteflow.config.secrets import redact, reveal
 from tasteflow.errors import InputError, TransientError
 from tasteflow.io.formats.archives import gunzip_in_place
-from tasteflow.io.sources.parts import is_hidden
+from tasteflow.io.sources.parts import is_hidden, partition_folders
 
 STALL_SECONDS = 300
 """How long a web server may send nothing. Some make the whole export before they send its first byte."""
@@ -37,8 +37,11 @@ def _copy_all(address: str, folder: Path) -> list[Path]:
     on_web = path.startswith(("http://", "https://"))
     copies = []
     for number, remote in enumerate([path] if on_web else _files_at(system, path)):
-        copy = folder / str(number) / (Path(urlsplit(remote).path if on_web else remote).name or "download")
-        copy.parent.mkdir(exist_ok=True)
+        above = [] if remote == path else partition_folders(remote)
+        copy = folder.joinpath(
+            str(number), *above, Path(urlsplit(remote).path if on_web else remote).name or "download"
+        )
+        copy.parent.mkdir(parents=True, exist_ok=True)
         system.get_file(remote, str(copy))
         if on_web:
             gunzip_in_place(copy)

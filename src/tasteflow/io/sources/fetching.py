@@ -8,7 +8,7 @@ from tasteflow.config.secrets import is_postgres, is_url
 from tasteflow.errors import InputError, TransientError
 from tasteflow.io.formats import movielens
 from tasteflow.io.formats.table import require_file
-from tasteflow.io.sources.parts import is_hidden, without_empty
+from tasteflow.io.sources.parts import is_hidden, partition_of, without_empty
 from tasteflow.store.artifacts import digest_of, file_digest
 
 
@@ -18,14 +18,22 @@ class Source:
     stamps: tuple[tuple[int, int], ...]
     digest: str
     is_local: bool = True
+    partitions: tuple[dict[str, str | None], ...] = ()
 
     @classmethod
-    def of(cls, *files: Path, is_local: bool = True) -> "Source":
+    def of(cls, *files: Path, is_local: bool = True, in_folders: bool = False) -> "Source":
         for file in files:
             require_file(file)
         stamps = tuple(map(_stamp, files))
         # A file's name is in the rejects, and its ending can decide how it is read.
-        source = cls(files, stamps, digest_of([(file.name, file_digest(file)) for file in files]), is_local)
+        partitions = tuple(map(partition_of, files if in_folders else ()))
+        source = cls(
+            files,
+            stamps,
+            digest_of([partitions, [(file.name, file_digest(file)) for file in files]]),
+            is_local,
+            partitions,
+        )
         source.require_unchanged()
         return source
 
@@ -38,6 +46,15 @@ class Source:
         for file, stamp in zip(self.files, self.stamps, strict=True):
             if not file.exists() or _stamp(file) != stamp:
                 raise TransientError(f"{file} changed while it was being read.")
+
+
+@dataclass(frozen=True)
+class ItemsFile:
+    source: Source
+    key_col: str | None = None
+    name_col: str | None = None
+    required: bool = True
+    """False for one that merely lies beside the ratings."""
 
 
 def _stamp(file: Path) -> tuple[int, int]:
@@ -57,8 +74,8 @@ def fetch(location: str, query: str | None, folder: Path) -> Source:
     if is_url(location):
         from tasteflow.io.sources.downloads import download
 
-        return Source.of(*without_empty(download(location, folder), location), is_local=False)
-    return Source.of(*local_files(location))
+        return Source.of(*without_empty(download(location, folder), location), is_local=False, in_folders=True)
+    return Source.of(*local_files(location), in_folders=not Path(location).is_file())
 
 
 def local_files(location: str) -> list[Path]:

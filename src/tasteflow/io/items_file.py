@@ -1,18 +1,25 @@
 """An items file, joined to what the ratings say about their items."""
 
 import re
+from pathlib import Path
 
-from tasteflow.errors import InputError
-from tasteflow.io.columns.items import Descriptions
-from tasteflow.io.formats.table import Table
+from duckdb import DuckDBPyConnection
+
+from tasteflow.errors import InputError, advising
+from tasteflow.io.columns.items import Descriptions, read_items
+from tasteflow.io.formats.loading import load_tables
+from tasteflow.io.sources.fetching import ItemsFile
 
 _MOST_CONTRADICTED = 0.2
 
 
 def join_items(
-    described: Descriptions, items: set[str], ids: set[str], listed: Descriptions, table: Table
-) -> list[str]:
-    """Adds what the file has `listed` for its `ids` to what is `described` of the rated `items`. Returns notes."""
+    database: DuckDBPyConnection, scratch: Path, file: ItemsFile, items: set[str], described: Descriptions
+) -> tuple[set[str], list[str]]:
+    """Adds what the file says to what is `described` of the rated `items`. Returns its IDs, and notes."""
+    with advising(item_col="items-key-col", name_col="items-name-col"):
+        table = load_tables(database, file.source.files, scratch, "items", partitions=file.source.partitions)
+        ids, listed = read_items(database, table, items, file.key_col, file.name_col)
     joined = ids & items
     if not joined:
         raise InputError(
@@ -34,7 +41,7 @@ def join_items(
     if table.malformed:
         first = table.malformed[0]
         notes.append(f"{len(table.malformed):,} of its rows were not used; line {first.line:,} has {first.reason}.")
-    return notes
+    return ids, notes
 
 
 def add_descriptions(described: Descriptions, more: Descriptions) -> None:
