@@ -144,7 +144,7 @@ def _sums_among(
         for column in range(targets.shape[1], 0, -1):
             column_of[targets[row, column - 1]] = column
         for at in range(row_starts[row], row_starts[row + 1]):
-            for link in range(np.uint64(starts[sources[at]]), np.uint64(starts[sources[at] + (inputs[at] != 0)])):
+            for link in range(np.uint64(starts[sources[at]]), np.uint64(starts[sources[at] + 1])):
                 if column_of[items[link]]:
                     sums[column_of[items[link]]] += inputs[at] * similarities[link]
         for column in range(targets.shape[1]):

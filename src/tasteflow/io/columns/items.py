@@ -75,7 +75,9 @@ def _describe(
     # The ID is tidied after the grouping, on far fewer rows.
     combinations = f"SELECT {table.column(key)} AS id, {columns}, count(*) AS count FROM {table.name} GROUP BY ALL"
     item_id = id_reader.replace(table.column(key), "id")
-    database.execute(f"CREATE OR REPLACE VIEW described AS SELECT {item_id} AS item_id, * EXCLUDE (id) FROM ({combinations})")
+    database.execute(
+        f"CREATE OR REPLACE VIEW described AS SELECT {item_id} AS item_id, * EXCLUDE (id) FROM ({combinations})"
+    )
     found = database.execute(sql.text("descriptions.sql")).fetchnumpy()
     descriptions: Descriptions = {}
     for index, attribute in enumerate(headers):

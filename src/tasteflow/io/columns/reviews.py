@@ -89,7 +89,11 @@ def _read_long(
     keys = f"rowid AS record, 0 AS cell, {user} AS user_id, {item} AS item_id, {time} AS time"
     if roles.are_events:
         _clean_events(
-            database, table.name, keys, values_of(roles.count).reader(cell(roles.count)) if roles.count else "1", roles.count
+            database,
+            table.name,
+            keys,
+            values_of(roles.count).reader(cell(roles.count)) if roles.count else "1",
+            roles.count,
         )
         settled = {roles.user, roles.item, roles.time, roles.name, given.count_col and roles.count}
         settled.update(map(Headers(table, given).find, given.ignore_cols))

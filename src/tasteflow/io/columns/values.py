@@ -79,7 +79,11 @@ def read_values(database: DuckDBPyConnection, relation: str, cell: str) -> Value
     """`cell` is an expression over `relation`."""
     database.execute(f"CREATE OR REPLACE VIEW cells AS SELECT {cell} AS cell FROM {relation}")
     numbers, counts, spellings, out_of, plain = database.execute(sql.text("values.sql")).fetchnumpy().values()
-    given, numbers, counts = ~np.ma.getmaskarray(numbers), np.ma.filled(numbers, np.nan), np.asarray(counts)
+    given, numbers, counts = (
+        ~np.ma.getmaskarray(np.asanyarray(numbers)),
+        np.ma.filled(numbers, np.nan),
+        np.asarray(counts),
+    )
     readable, unreadable = ~np.isnan(numbers), np.isnan(numbers) & given
     text, tops = next(iter(spellings[unreadable]), ""), tuple(np.unique(np.ma.compressed(out_of)).tolist())
     return Values(numbers[readable], counts[readable], int(counts[unreadable].sum()), text.strip(), tops, all(plain))

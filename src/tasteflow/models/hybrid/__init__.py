@@ -11,4 +11,6 @@ from tasteflow.models.hybrid.revision_2 import WithoutLeads
 from tasteflow.models.hybrid.settings import HybridSettings
 
 _EARLIER = (revision_1.FAMILY, Family(HybridSettings, WithoutLeads, fit=""))
-FAMILY = Family(HybridSettings, Hybrid, f"{__name__}.fit:fit", preference=10, uses_features=True, earlier=_EARLIER)
+FAMILY = Family(
+    HybridSettings, Hybrid, f"{__name__}.fit:fit", "factorise", preference=10, uses_features=True, earlier=_EARLIER
+)

@@ -112,7 +112,7 @@ def _examples(outcome: Outcome, block: slice) -> Arrays:
     shortlist = _shortlist(outcome, block)
     used = shortlist.filled & (shortlist.leads | (np.arange(shortlist.items.shape[1]) < _LEARNT_FROM))
     hits = _hits(outcome.liked, shortlist, block) * used
-    rows, width = np.flatnonzero(hits.any(axis=1)), None if signals.has_sequels or signals.features else _LEARNT_FROM
+    rows, width = np.flatnonzero(hits.any(axis=1)), None if signals.sequels or signals.features else _LEARNT_FROM
     chosen = shortlist.users.take(rows)
     values = signals.describe(signals.inputs(chosen), shortlist.items[rows], outcome.target)[0]
     return {

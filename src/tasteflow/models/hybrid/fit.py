@@ -3,6 +3,8 @@
 Only accounts with some history count towards an item's standing.
 """
 
+import operator
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -52,7 +54,7 @@ def fit(data: TrainingSet, settings: HybridSettings, executor: Executor) -> Arra
         "new": data.item_counts == 0,
     }
     standing, first_times, lateness = _STANDING * _of_leader(counts), nothing, 0.0
-    links = Graph.empty(data.n_items).arrays("follows")
+    parts: list[Callable[[], Arrays]] = [lambda: {"vectors": embed(data)}]
     if period and not np.isnan(users.known_times).all():
         age = ages(users, period)
         recent = heard * np.exp2(-age / HALF_LIFE)
@@ -69,18 +71,17 @@ def fit(data: TrainingSet, settings: HybridSettings, executor: Executor) -> Arra
         first_times = np.full(data.n_items, times.max())
         np.minimum.at(first_times, users.items, times)
         waited = np.log1p((times - first_times[users.items]) / period)
-        lateness, links = waited.mean(), sequels(data, age)
-    described: Arrays = {}
+        lateness = waited.mean()
+        parts.insert(0, lambda: sequels(data, age))
+    fitted = Graph.empty(data.n_items).arrays("follows") | choose_newcomers(data, settings.new_share)
     if data.features:
         by_feature = data.features.index((counts + 1) ** 0.15, _ITEMS_PER_FEATURE)
-        described = data.features.arrays() | by_feature.arrays("by_feature")
-        described["fans_vectors"] = embed(replace(data, features=None))
+        fitted |= data.features.arrays() | by_feature.arrays("by_feature")
+        parts.append(lambda: {"fans_vectors": embed(replace(data, features=None))})
+    for arrays in executor.map(operator.call, parts):
+        fitted |= arrays
 
-    return {
-        **links,
-        **described,
-        **choose_newcomers(data, settings.new_share),
-        "vectors": embed(data),
+    return fitted | {
         "item_signals": np.column_stack(list(signals.values())).astype(np.float32),
         "standing": standing.astype(np.float32),
         # Undoes what accounts with no history did to the rater's opinion of an item.

@@ -65,7 +65,7 @@ class Hybrid(Model[HybridSettings]):
         strongest = sums.max()
         least = strongest * np.minimum(_WORTH_CITING, self.arrays["standing"][items])
         has_kin = shares.sum(axis=1) > least
-        if has_kin.all() or not signals.has_sequels:
+        if has_kin.all() or not signals.sequels:
             return np.where(has_kin[:, None], shares, 0)
         follows = signals.follows.between(user.items, items).T * signals.inputs(user).values[:, LAST]
         return np.where(has_kin[:, None], shares, follows * (follows.sum(axis=1, keepdims=True) > _FOLLOWS_ENOUGH))

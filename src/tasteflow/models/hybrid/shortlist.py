@@ -48,7 +48,7 @@ class Shortlister:
 
     def __init__(self, signals: Signals, target: Target, tilt: Floats) -> None:
         self.signals, self._ease, self._standing = signals, signals.ease, signals.arrays["standing"]
-        self._width = _CANDIDATES_WITH_SEQUELS if signals.has_sequels else _CANDIDATES
+        self._width = _CANDIDATES_WITH_SEQUELS if signals.sequels else _CANDIDATES
         usual = signals.usual_ratings
         tilted = np.minimum(usual @ (np.float32(_TILT_SHARE) * tilt), np.float32(_MOST_TILT))
         self.lifts = np.exp(usual @ np.multiply(_LIKING, target.mix, dtype=np.float32) + tilted)
@@ -77,8 +77,8 @@ class Shortlister:
     def _leads(self, inputs: Inputs) -> Iterator[tuple[Graph, Graph, int]]:
         """Links, each user's way into them, and how many of their ends to take."""
         signals, users = self.signals, inputs.users
-        if signals.has_sequels:
-            yield signals.further, Graph(users.starts, users.items, inputs.values[:, LAST].copy()), _FOLLOWERS
+        if signals.sequels:
+            yield signals.sequels.further, Graph(users.starts, users.items, inputs.values[:, LAST].copy()), _FOLLOWERS
         if signals.features:
             profiles = signals.features.profiles(users.pairs, inputs.values[:, LATEST].copy())
             yield Graph.stored(signals.arrays, "by_feature"), profiles, _LOOKALIKES

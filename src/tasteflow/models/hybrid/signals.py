@@ -18,6 +18,7 @@ from tasteflow.kernels.jit import kernel
 from tasteflow.models.base import Rater
 from tasteflow.models.ease import Ease
 from tasteflow.models.hybrid.embedding import closeness
+from tasteflow.models.hybrid.following import Sequels
 
 OF_ITEMS = ("popularity", "liked_share", "crowd", "trend", "slow_trend", "age", "repeat_trend", "new")
 """The same for every user. See fit.py."""
@@ -28,6 +29,7 @@ NAMES = (
     "follows_last", "follows_directly", "follows_followers", "follows_often", "follows_latest",
     "likeness", "likeness_to_last", "likeness_if_rare", "closeness", "closeness_to_last", "closeness_by_fans",
 )  # fmt: skip
+_RATING, _OF_ITEMS, _ONE = NAMES.index("low_rating"), NAMES.index(OF_ITEMS[0]), np.float32(1)
 _SEQUELS, _LIKENESS, _CLOSENESS = map(NAMES.index, ("follows_last", "likeness", "closeness"))
 _POPULARITY, _CROWD, _AGE = map(OF_ITEMS.index, ("popularity", "crowd", "age"))
 
@@ -36,8 +38,6 @@ _STEPPING_STONES = 30
 _HALF_HEAVY = 10
 _SOFTNESS = 0.1
 """Evidence counts by its logarithm down to this share of the strongest, and in proportion below it."""
-_USUAL_SHARE = np.float32(0.02)
-"""Of what follows an item. Below this a share counts in proportion, and above it by its logarithm."""
 _LAST_FEW = 10
 
 # The first five columns of a history's inputs give the same layers of evidence, which has three more.
@@ -59,9 +59,10 @@ class Signals:
     def __init__(self, arrays: Mapping[str, NDArray[Any]], ease: Ease, rater: Rater[Any] | None) -> None:
         self.arrays, self.ease, self._rater = {name: frozen(each) for name, each in arrays.items()}, ease, rater
         self.timed, self.features = bool(arrays["period"][0]), ItemFeatures.stored(self.arrays)
-        self.follows, self.has_sequels = Graph.stored(self.arrays, "follows"), "onward" in arrays
-        if self.has_sequels:
-            self._next, self.further = Graph.stored(self.arrays, "next"), Graph.stored(self.arrays, "further")
+        self.follows, self.sequels = (
+            Graph.stored(self.arrays, "follows"),
+            Sequels(self.arrays) if "onward" in arrays else None,
+        )
 
     @cached_property
     def usual_ratings(self) -> Floats:
@@ -87,7 +88,10 @@ class Signals:
         width = min(_STEPPING_STONES, items.shape[1])
         stones = Pairs(np.arange(len(users) + 1) * width, items[:, :width].ravel())
         further = self.ease.sums_among(stones, np.maximum(kin[0, :, :width], 0).reshape(-1, 1), items)[0]
-        follows = self.follows.sums_among(users.starts, users.items, latest, items)
+        if self.sequels:
+            follows, sequels = self.sequels.describe(users, last, latest, items)
+        else:
+            follows = self.follows.sums_among(users.starts, users.items, latest, items)
         evidence = np.log(_relative(kin, further, follows))
 
         pairs = Pairs(np.arange(len(users) + 1) * items.shape[1], items.ravel())
@@ -95,14 +99,8 @@ class Signals:
         rating = mixed(ratings, target) + arrays["corrections"].take(items)
         values = _assemble(evidence, rating, arrays["item_signals"], items, users.lengths, inputs.lateness)
 
-        if self.has_sequels:
-            in_shares, in_people = last / _USUAL_SHARE, last * arrays["onward"].take(users.items)
-            ways = [(self.follows, in_shares), (self._next, in_shares), (self.further, in_shares)]
-            ways += [(self._next, in_people), (self.further, latest / _USUAL_SHARE)]
-            shares = np.stack(
-                [links.sums_among(users.starts, users.items, each, items) for links, each in ways], axis=1
-            )
-            values[:, _SEQUELS:_LIKENESS] = np.log(shares + np.sqrt(shares * shares + 1))
+        if self.sequels:
+            values[:, _SEQUELS:_LIKENESS] = sequels
         if self.features:
             likeness = values[:, _LIKENESS] = self.features.likeness(users.pairs, inputs.approval, items)
             if self.timed:
@@ -140,16 +138,17 @@ def _inputs(
         mean = (ratings[first:last, 0].sum() + 3 * LIKED) / (last - first + 3)
         # A rating with no time is the oldest. One passed with the query is infinitely new.
         own = np.where(np.isnan(times[first:last]), -np.inf, times[first:last])
-        in_order = np.sort(own)
-        for at in range(first, last):
-            liked, later, level = max(approval[at], np.float32(0)), 0, last - first
-            if len(times):
-                time = own[at - first]
-                later = len(own) - int(np.searchsorted(in_order, time, side="right"))
-                level = len(own) - later - int(np.searchsorted(in_order, time))  # those in the same basket
-                if np.isfinite(time):
-                    waited = np.log1p(max(time - first_times[items[at]], 0) / period[0])
-                    lateness[user] += (waited - usual_lateness[0]) / (last - first + 2)
+        order, start, end = np.argsort(own), 0, 0 if len(times) else last - first
+        for place in range(last - first):
+            at = first + (order[place] if len(times) else place)
+            if place == end:  # those with the same time, as in one basket
+                start = place
+                while end < len(own) and own[order[end]] == own[order[place]]:
+                    end += 1
+            liked, later, level = max(approval[at], np.float32(0)), last - first - end, end - start
+            if len(times) and np.isfinite(times[at]):
+                waited = np.log1p(max(times[at] - first_times[items[at]], 0) / period[0])
+                lateness[user] += (waited - usual_lateness[0]) / (last - first + 2)
             inputs[at, _LIKED], inputs[at, _DISLIKED] = liked, liked - approval[at]
             inputs[at, _FAVOURITE], inputs[at, LATEST] = liked * (ratings[at, 0] - mean), liked / (1 + later / 3)
             inputs[at, _COMMON] = liked * commonness[items[at]]
@@ -191,33 +190,35 @@ def _assemble(
 ) -> Floats:
     """NAMES up to OF_ITEMS. Variants of the evidence are differences from it, so that its own sign can be held."""
     n_users, width = items.shape
-    values, one, zero = np.zeros((n_users, len(NAMES), width), np.float32), np.float32(1), np.float32(0)
+    values, zero = np.empty((n_users, len(NAMES), width), np.float32), np.float32(0)
     for user in range(n_users):
-        heavy = np.float32(lengths[user] / (lengths[user] + _HALF_HEAVY))
-        activity = np.float32(np.log1p(lengths[user]) - 2)
+        heavy, own = np.float32(lengths[user] / (lengths[user] + _HALF_HEAVY)), values[user]
+        activity, kin = np.float32(np.log1p(lengths[user]) - 2), evidence[_LIKED, user]
         for at in range(width):
-            kin, rating, item = evidence[_LIKED, user, at], ratings[user, at] - np.float32(LIKED), items[user, at]
-            popularity, crowd = item_signals[item, _POPULARITY], item_signals[item, _CROWD]
-            age = item_signals[item, _AGE]
-            row = (
-                kin * (one - heavy),
-                kin * heavy,
-                evidence[_DISLIKED, user, at],
-                evidence[_FAVOURITE, user, at],
-                evidence[LATEST, user, at] - kin,
-                kin - evidence[_COMMON, user, at],
-                evidence[_CLOSE, user, at] - kin,
-                evidence[_FURTHER, user, at],
-                evidence[_FOLLOWS, user, at],
-                min(rating, zero),
-                max(rating, zero),
-                popularity * activity,
-                crowd * activity,
-                age * activity,
-                age * lateness[user],
-            )
-            for signal in range(len(row)):
-                values[user, signal, at] = row[signal]
             for signal in range(len(OF_ITEMS)):
-                values[user, len(row) + signal, at] = item_signals[item, signal]
+                own[_OF_ITEMS + signal, at] = item_signals[items[user, at], signal]
+        # Each of the others is a multiple of one row, plus a multiple of the kin.
+        rows = (
+            (kin, zero, _ONE - heavy),
+            (kin, zero, heavy),
+            (evidence[_DISLIKED, user], _ONE, zero),
+            (evidence[_FAVOURITE, user], _ONE, zero),
+            (evidence[LATEST, user], _ONE, -_ONE),
+            (evidence[_COMMON, user], -_ONE, _ONE),
+            (evidence[_CLOSE, user], _ONE, -_ONE),
+            (evidence[_FURTHER, user], _ONE, zero),
+            (evidence[_FOLLOWS, user], _ONE, zero),
+            (own[_OF_ITEMS + _POPULARITY], activity, zero),
+            (own[_OF_ITEMS + _CROWD], activity, zero),
+            (own[_OF_ITEMS + _AGE], activity, zero),
+            (own[_OF_ITEMS + _AGE], lateness[user], zero),
+        )
+        for signal in range(len(rows)):
+            (row, times, of_kin), to = rows[signal], own[signal + 2 * (signal >= _RATING)]
+            for at in range(width):
+                to[at] = times * row[at] + of_kin * kin[at]
+        for at in range(width):
+            rating = ratings[user, at] - np.float32(LIKED)
+            own[_RATING, at], own[_RATING + 1, at] = min(rating, zero), max(rating, zero)
+        own[_SEQUELS:] = 0
     return values
