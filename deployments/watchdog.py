@@ -3,6 +3,7 @@
 import logging
 import signal
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -78,15 +79,29 @@ def interrupted_if_server_lost() -> Iterator[threading.Event]:
         nonlocal pending
         pending = stop
         lost.set()
-        # The block may end by itself first. And Python drops an interruption that lands in a finaliser.
+        # The block may end by itself first, or swallow an interruption.
         pauses = chain([3], repeat(15))
         while on_main_thread and not ended.wait(next(pauses)):
             signal.pthread_kill(thread, signal.SIGUSR2)
 
+    def raise_again(dropped: "sys.UnraisableHookArgs") -> None:
+        """Python drops an interruption that lands in a finaliser. Prefect's for SIGTERM names its signal."""
+        if isinstance(dropped.exc_value, Exception):
+            usual_hook(dropped)
+        else:
+            threading.Thread(target=send_soon, args=[getattr(dropped.exc_value, "signal", signal.SIGUSR2)]).start()
+
+    def send_soon(number: int) -> None:
+        if not ended.wait(0.1):
+            signal.pthread_kill(thread, number)
+
+    usual_hook = sys.unraisablehook
     try:
         with ExitStack() as stack:
             if on_main_thread:  # SIGINT itself is ignored in a shell's background jobs
                 stack.callback(signal.signal, signal.SIGUSR2, signal.signal(signal.SIGUSR2, signal.default_int_handler))
+                stack.callback(setattr, sys, "unraisablehook", usual_hook)
+                sys.unraisablehook = raise_again
             stack.enter_context(watching_server(interrupt))
             stack.callback(ended.set)
             yield lost
