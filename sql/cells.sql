@@ -20,9 +20,12 @@ CREATE MACRO is_marker(cell) AS
 
 CREATE MACRO finite_or_nan(number) AS CASE WHEN isfinite(number) THEN number ELSE 'nan'::DOUBLE END;
 
--- A rating may be written as 4,5 or 7/10 or "4 out of 5 stars". Part 1 is the rating, and part 2 what it is out of.
+-- A rating may be written as 4,5 or 7/10 or "4 out of 5 stars", as 80% or 3½, or as "5 - Loved it".
+-- Part 1 is the rating, and part 2 what it is out of.
 CREATE MACRO part_of(cell, part) AS try_cast(regexp_extract(
-    replace(lower(in_ascii(cell)), ',', '.'), '^([-+.\de]+) ?(?:(?:/|out of|of) ?([.\d]+))? ?(?:stars?)?$', part
+    regexp_replace(replace(lower(in_ascii(cell)), ',', '.'), ' ?½| 1/2\b', '.5'),
+    '^([-+.\de]+) ?(?:(?:/|out of|of) ?([.\d]+))?(?: ?stars?| ?%)?(?: [-–=(] ?\pL.*)?$',
+    part
 ) AS DOUBLE);
 
 -- NULL for a rating that was not given, NaN for one that cannot be read.

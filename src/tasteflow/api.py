@@ -132,7 +132,9 @@ def forget(
     """
     from tasteflow.flows import forget as forgetting
 
-    ids = {as_id(user) for user in (users if isinstance(users, Iterable) and not isinstance(users, str) else [users])}
+    given = users if isinstance(users, Iterable) and not isinstance(users, str) else [users]
+    # Text is kept as it was typed, which is how an older store may hold it.
+    ids = {user.strip() if isinstance(user, str) else as_id(user) for user in given}
     if not ids or "" in ids:
         raise InputError("Name the users to forget, by their IDs.")
     settings = load_config(config, {"store": store})

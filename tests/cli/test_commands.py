@@ -68,7 +68,7 @@ def test_users_text_stays_text(cli):
         (["train"], "Name a file of ratings"),
         (["train", "missing.csv"], "No such file"),
         (["train", "r.csv", "--models", "nf"], "Unknown model 'nf'"),
-        (["train", "r.csv", "--weights", "aroma=2"], "overall rating only"),
+        (["train", "r.csv", "--weights", "aroma=2"], "Weights need aspect ratings"),
         (["train", "r.csv", "--wieghts", "x"], "--wieghts"),
         (["recommend", "a"], "no trained version"),
         (["recommend", "a", "-n", "many"], "many"),

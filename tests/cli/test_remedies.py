@@ -43,6 +43,7 @@ CASES = [
     ),
     ("is laid out", "who,what,mark\na,1,4\na,2,2\n", "--user-col who --item-col what --rating-col mark", {"items": 2}),
     ("is laid out", "class,A,B\nx,1,4\nx,2,2\n", "--layout wide --user-col '#' --ignore-cols class", {"ratings": 4}),
+    ("is laid out", "name,A,B\nx,1,4\ny,3,3\nx,2,\n", "--layout wide --user-col name", {"users": 2, "duplicates": 1}),
     ("aspects; the limit", MANY, "--aspect-cols 'rating 1,rating 2'", {"aspects": ["1", "2"]}),
     (
         "read two ways",

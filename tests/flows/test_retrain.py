@@ -50,7 +50,7 @@ def test_aspects_alone_make_their_mean_the_overall_rating(train, reviews):
 
 
 def test_a_single_rating_trains(train):
-    summary = train(write("one.csv", "user,item,rating\nann,1,0\n"))
+    summary = train(write("one.csv", "user,item,rating\nann,1,0\n"), feedback="ratings")
     assert summary["metrics"]["mf"]["ndcg"] is None
     assert Recommender.open().recommend("ann").empty
     assert Recommender.open().predict(["ann"], [1]).tolist() == [0]
@@ -59,7 +59,7 @@ def test_a_single_rating_trains(train):
 def test_names_come_from_a_file_of_items(train):
     ratings = write("ratings.csv", "userId,movieId,rating\n1,10,4\n2,20,5\n2,30,3\n")
     train(ratings, items=write("movies.csv", 'movieId,title\n20,"Fly, The"\n99,Unrated\n'), models="popular")
-    assert Recommender.open().recommend(1)["name"].fillna("").tolist() == ["Fly, The", ""]
+    assert Recommender.open().recommend(1)["name"].fillna("").tolist() == ["Fly, The", "", "Unrated"]
     with pytest.raises(InputError, match=r"No item in other\.csv is in the ratings"):
         train(ratings, items=write("other.csv", "movieId,title\ntt1,Up\n"), models="popular")
 

@@ -1,5 +1,6 @@
 """The readers accept no guess that the data contradicts."""
 
+import json
 from decimal import Decimal
 from pathlib import Path
 
@@ -37,7 +38,9 @@ def test_the_answers_to_a_form(read, start):
     assert start.split(",")[2] in " ".join(found.notes)
 
 
-@pytest.mark.parametrize("row", ["Spread,1.37,0.92,1.18", "Schnitt,2.7,3.5,3.3", "Summe,18,17,27"])
+@pytest.mark.parametrize(
+    "row", ["Spread,1.37,0.92,1.18", "Schnitt,2.7,3.5,3.3", "Summe,18,17,27", "% liked,50%,67%,33%"]
+)
 def test_a_row_that_is_off_the_scale_or_the_step_is_no_user(read, row):
     found = read(f"{SHEET}{row}\n")
     assert found.reviews == RATINGS
@@ -48,6 +51,59 @@ def test_a_column_of_means_is_no_item_and_a_fine_scale_is_no_summary(read):
     assert read("Name,Alien,Up,Heat,Ø\nAnn,5,3,,4.1\nBob,2,4,4,3.33\nCy,1,,3,2\n").reviews == RATINGS
     assert read("Name,A,B,C\nAnn,4.2,3.1,2\nBob,2.5,4,4\nCy,1.3,2.7,3.9\n").ratings == 9
     assert read(f"{SHEET}Di,3.5,4.5,0.5\n").ratings == 10
+
+
+def large_sheet():
+    ratings = np.random.default_rng(0).integers(1, 6, (25, 6))
+    return pd.DataFrame(ratings, columns=list("ABCDEF")).rename(index="p{}".format).rename_axis("Name")
+
+
+def test_counts_just_above_the_top_are_no_ratings(read):
+    sheet = large_sheet().assign(Hours=np.arange(25) % 9 + 1)
+    for text in (sheet.to_csv(), large_sheet().to_csv() + "Stimmen,9,8,10,7,9,6\n"):
+        found = read(text)
+        assert (found.ratings, found.scales) == (150, [{"low": 1, "high": 5}])
+
+
+def test_a_favourite_item_and_a_precise_user_are_kept(read):
+    assert read("name,A,B,C,D\nann,10,20,90,15\nbob,20,10,85,30\ncy,15,25,95,80\ndi,30,15,80,70\n").ratings == 16
+    assert read("name,A,B,C\nann,4,3,5\nbob,3.75,4.25,3.8\ncy,2,3,4\ndi,5,4,4\n").ratings == 12
+    assert read((large_sheet() * 2).to_csv()).ratings == 150
+
+
+def test_a_first_row_of_words_is_no_row_of_units(read):
+    assert read("user,item,rating,taste\nann,x,4 stars,3 stars\nb,x,2,2\nc,x,1,1\n").ratings == 3
+
+
+def test_a_books_author_is_no_user(read):
+    with pytest.raises(InputError, match="holds the user"):
+        read("Book Id,Title,Author,My Rating\n11,Dune,Herbert,5\n25,Emma,Austen,3\n")
+
+
+def test_labelled_points_and_halves(read):
+    found = read("user,item,rating\na,x,5 - Loved it\nb,x,2½\nc,x,3 1/2\nd,x,1 (worst)\ne,x,5-Jan\n")
+    assert ([*found.reviews.values()], found.rejected) == ([[5], [2.5], [3.5], [1]], 1)
+
+
+def test_a_time_of_digits_alone(read):
+    found = read("user,item,rating,time\na,x,4,20240102030405\nb,x,2,20240103000000\n")
+    assert found.times["a", "x"] == pd.Timestamp("2024-01-02 03:04:05").timestamp()
+
+
+def test_json_with_several_arrays_or_a_long_first_line(read):
+    rows = [{"tags": [{"text": "x" * 5_000}], "user": user, "item": "x", "rating": len(user)} for user in ("a", "bo")]
+    assert read("".join(json.dumps(row) + "\n" for row in rows)).ratings == 2
+    with pytest.raises(InputError, match="several arrays"):
+        read(json.dumps({"old": rows, "new": rows}))
+
+
+def test_an_aspect_stays_one_when_its_values_change(train):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"user": np.arange(200) // 10, "item": np.arange(200) % 10})
+    frame["rating"] = random.integers(1, 6, 200)
+    for hops in (frame["rating"], random.permutation(frame["rating"])):
+        assert train(frame.assign(hops=hops), models="bias")["data"]["aspects"] == ["hops"]
+    assert train(frame.assign(hops=hops), "new", models="bias")["data"]["aspects"] == []
 
 
 def test_codes_are_no_aspects_and_are_listed_as_unused(read):
@@ -74,6 +130,8 @@ def test_fractions_are_read_on_their_own_scale(read, written):
     assert [(scale["low"], scale["high"]) for scale in found.scales] == [(4, 5), (1, 10), (1, 5)]
     with pytest.raises(InputError, match="out of 5, and some out of 10"):
         read("user,item,rating\na,x,4/5\nb,x,7/10\n")
+    with pytest.raises(InputError, match="out of 2, and some above that"):
+        read("user,item,rating\na,x,1/2\nb,x,4\nc,x,5\n")
 
 
 @pytest.mark.parametrize("days", [["2024-01-02"], ["2024-01-02", "2024-01-03"]])
@@ -90,6 +148,8 @@ def test_a_zones_abbreviation_is_asked_about(read):
         read(text)
     expected = [pd.Timestamp(each).timestamp() for each in ("2024-07-01 11:00", "2024-01-01 12:00")]
     assert list(read(text, time_zone="Europe/London").times.values()) == expected
+    with pytest.raises(InputError, match="ends in BST, which America/New_York does not use"):
+        read(text, time_zone="America/New_York")
 
 
 @pytest.mark.parametrize(("word", "settings"), [("Not seen", {}), ("NA", {}), ("nie", {"missing": "Nie"})])

@@ -103,11 +103,11 @@ def publish_to(two_versions):
 
 def test_events_come_from_a_query_and_similar_items_go_to_a_table(url, train):
     with dbapi.connect(url, autocommit=True) as connection, connection.cursor() as cursor:
-        cursor.adbc_ingest("orders", purchases())
+        cursor.adbc_ingest("purchases", purchases())
     publish = {"to": url, "table": "shop_lists", "similar_to": url, "n": 3}
     ratings = purchases(seed=1).assign(rating=lambda frame: 1 + frame["item"] % 5)
     summary = train(
-        ratings, events=url, events_query="SELECT * FROM orders", models="item-cooccurrence", publish=publish
+        ratings, events=url, events_query="SELECT * FROM purchases", models="item-cooccurrence", publish=publish
     )
     assert summary["data"]["events_file"]["events"] == len(purchases())
     assert tasteflow.train(ratings, quiet=True, models="item-cooccurrence", events=purchases(), publish=publish)[

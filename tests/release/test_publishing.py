@@ -18,7 +18,6 @@ from tasteflow.io.sinks.files import versions_in, write_tables
 from tasteflow.kernels.arrays import as_table
 from tasteflow.release import publishing
 from tasteflow.reports.summary import describe_published
-from tasteflow.serving.export import Export
 from tasteflow.store.versions import Store
 from tests.support import write
 
@@ -194,14 +193,14 @@ def test_a_publisher_that_hangs_does_not_hang_a_rollback(store, monkeypatch):
 
 
 def test_a_publisher_catches_up_with_a_rollback_that_it_kept_waiting(store, monkeypatch):
-    path, target, tables = publish_to("lists.parquet"), store.rollback_target(), Export.tables
+    path, target, tables = publish_to("lists.parquet"), store.rollback_target(), publishing.in_tables
 
     def roll_back_meanwhile(export, workers):
         if store.current() != target:
             store.record("rollback", target, "")
         return tables(export, workers)
 
-    monkeypatch.setattr(Export, "tables", roll_back_meanwhile)
+    monkeypatch.setattr(publishing, "in_tables", roll_back_meanwhile)
     assert {tasteflow.publish()["version"]} == set(read(path)["version"]) == {target}
 
 
@@ -220,7 +219,7 @@ def test_a_new_file_follows_the_umask():
 
 @pytest.mark.parametrize("ending", [".parquet", ".jsonl.gz"])
 def test_a_file_keeps_its_mode_and_group_and_its_draft_is_no_more_open(ending, monkeypatch):
-    path, tables, drafts = publish_to("lists" + ending), Export.tables, []
+    path, tables, drafts = publish_to("lists" + ending), publishing.in_tables, []
     group = 4242 if os.geteuid() == 0 else os.getgroups()[-1]
     path.touch()
     os.chown(path, -1, group)
@@ -230,7 +229,7 @@ def test_a_file_keeps_its_mode_and_group_and_its_draft_is_no_more_open(ending, m
         yield from tables(export, workers)
         drafts.extend(map(mode_of, Path().glob(".*.draft")))
 
-    monkeypatch.setattr(Export, "tables", watching)
+    monkeypatch.setattr(publishing, "in_tables", watching)
     tasteflow.publish()
     assert (mode_of(path), path.stat().st_gid, drafts) == (0o640, group, [0o600])
 

@@ -49,7 +49,9 @@ def recommender(store):
         ("Toy Story (1995)", 0),
         ("toy story", 0),
         ("The Matrix", 1),
+        ("matrix", 1),
         ("Pale Ale", 3),
+        ("Réd Lager", 4),
         ("Red\u00a0Lager", 4),
         ("dune (2021)", 6),
     ],
@@ -59,7 +61,13 @@ def test_an_item_is_found_as_it_is_typed(recommender, typed, meant):
 
 
 @pytest.mark.parametrize(
-    ("typed", "message"), [("Dune", "2 items are named"), ("Dune (2000)", "Unknown"), ("The Matrx", "Nearest: 'Matrix")]
+    ("typed", "message"),
+    [
+        ("Dune", "2 items are named"),
+        ("Dune (2000)", "Unknown"),
+        ("The Red Lager", "Unknown"),
+        ("The Matrx", "Nearest: 'Matrix"),
+    ],
 )
 def test_a_doubtful_name_is_not_guessed(recommender, typed, message):
     with pytest.raises(InputError, match=message):
@@ -84,6 +92,12 @@ def test_a_rating_may_be_off_the_range_that_was_seen_but_not_off_any_scale(recom
     assert hated < fair
     with pytest.raises(InputError, match="outside this version's scale"):
         recommender.recommend(rated=["Red Lager=9"])
+
+
+def test_a_fraction_must_be_on_the_versions_scale(recommender):
+    assert len(recommender.recommend(ratings=write("new.csv", "user,item,rating\nzed,Red Lager,4/5\n")))
+    with pytest.raises(InputError, match="out of 10, but this version's go up to 5"):
+        recommender.recommend(ratings=write("new.csv", "user,item,rating\nzed,Red Lager,4/10\n"))
 
 
 def test_a_rating_may_come_with_aspects(recommender):

@@ -40,6 +40,13 @@ def ingest_as_before(ingest: Callable[[ColumnConfig], _Read], given: ColumnConfi
         read = ingest(kept)
     if counted in read.facts.get("doubtful", ()) and counted != read.facts["columns"].get("count"):
         read = ingest(kept.model_copy(update={"count_col": counted}))
+    # What a column is taken for depends on its values, and saved weights must outlast a change in those.
+    had = (before["columns"] or {}).get("aspects", ())
+    lost = [header for header in had if header in read.facts["unused"]]
+    if lost and read.facts["feedback"] == "ratings" and given.aspect_cols is None and not given.ignore_cols:
+        found = [*lost, *read.facts["columns"]["aspects"]]
+        in_order = [header for header in dict.fromkeys([*had, *found]) if header in found]
+        read = ingest(given.model_copy(update={"aspect_cols": in_order}))
     if read.facts["feedback"] == "events":
         require_counts(read.facts, given, counted)
     if given.feedback is None:

@@ -81,6 +81,7 @@ def ingest_into(
         "newest": newest,
         "filled": dict(zip(["overall", *reviews.aspects], filled, strict=True)),
         "columns": roles and {role: header for role, header in asdict(roles).items() if header or role != "count"},
+        "unused": unused,
         "aspects": reviews.aspects,
         "scales": [asdict(scale) for scale in reviews.scales],
         "missing": reviews.missing,

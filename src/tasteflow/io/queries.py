@@ -46,7 +46,7 @@ def _opened(
         else:
             table = load_arrow(database, frame_as_arrow(source), "source", "the DataFrame")
         for found in table.malformed:
-            raise InputError(f"Line {found.line:,} of {table.label} has {found.reason}.")
+            raise InputError(f"Line {found.line:,} of {table.label} has {found.reason}. Quote any name with a comma.")
         yield database, table
 
 

@@ -17,7 +17,7 @@ from tasteflow.store.artifacts import Contents
 from tasteflow.text import as_id, as_seen, name_key
 
 UNKNOWN = -1
-_EXTRAS = (r"^$", r"^\d+: ", r"^\d+: |\(\d{4}\)$")
+_EXTRAS = (r"^$", r"^\d+: ", r"^\d+: |\(\d{4}\)$", r"(?i)^(\d+: )?(the )?|(, the)? ?\(\d{4}\)$|, the$")
 
 
 class Ids:
@@ -116,7 +116,7 @@ class Items(Ids):
 
     @cached_property
     def _by_loose_name(self) -> dict[str, list[int]]:
-        """Also less a number before it and a year after it, as in "1: Toy Story (1995)"."""
+        """Also less a number before it, a year after it and its article, as in "1: Toy Story (1995)"."""
         return self._index(lambda name: {name_key(re.sub(extra, "", name)) for extra in _EXTRAS})
 
     def known(self) -> list[str]:

@@ -55,7 +55,7 @@ class Forgotten:
 
 def spellings(user: str) -> set[str]:
     """Stores of formats 1 and 2 may hold an accent as two characters."""
-    return {user} if user.isascii() else {normalize("NFC", user), normalize("NFD", user)}
+    return {user} if user.isascii() else {user, normalize("NFC", user), normalize("NFD", user)}
 
 
 def last_forgetting(store: Store) -> int | None:

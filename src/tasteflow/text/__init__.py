@@ -4,7 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-_ARTICLE = re.compile(r"^(the|an?) |, (the|an?)(?= \(|$)")
+_LATE_ARTICLE = re.compile(r"^(.*), (the|an?)(?= \(|$)")
+_ACCENT_OR_APOSTROPHE = re.compile(r"[\u0300-\u036f'\u2019]")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 # What a spreadsheet would run as a formula. A plain signed number is no formula.
@@ -25,8 +26,9 @@ def as_seen(text: str) -> str:
 
 
 def name_key(name: str) -> str:
-    """The same for "The Matrix" and "matrix, the"."""
-    return " ".join(_ARTICLE.sub("", " ".join(as_seen(name).casefold().split())).split())
+    """The same for "The Matrix" and "matrix, the", and with or without accents and apostrophes."""
+    plain = _ACCENT_OR_APOSTROPHE.sub("", unicodedata.normalize("NFKD", name)).casefold()
+    return _LATE_ARTICLE.sub(r"\2 \1", " ".join(plain.split()))
 
 
 def as_number(text: str) -> float:

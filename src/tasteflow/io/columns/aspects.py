@@ -22,7 +22,7 @@ def find_aspects(
 ) -> list[str]:
     """Numbers that are named like an aspect, or that move with the overall rating on its scale.
 
-    `keys` are the item and the user. With no overall rating it takes two aspects, as one alone may be anything.
+    `keys` are the item and the user. With no overall rating, a `value` that stands alone may be money.
     """
 
     def is_aspect(header: str) -> bool:
@@ -44,13 +44,13 @@ def find_aspects(
         )
 
     aspects = [header for header in spare if names.may_be_aspect(header) and is_aspect(header)]
-    return aspects if rating or len(aspects) > 1 else []
+    return aspects if rating or len(aspects) > 1 else [each for each in aspects if not names.has_other_meanings(each)]
 
 
 def _on_scale(column: Values, overall: Values) -> bool:
     scale, rated = overall.scale(), column.without([0])
     fits = rated.total and rated.share_within(min(scale.low, 1), scale.highest_possible) >= 0.95
-    return bool(fits and column.numbers[-1] > (min(scale.low, 1) + scale.high) / 2)
+    return bool(fits and column.numbers[-1] >= (min(scale.low, 1) + scale.high) / 2)
 
 
 def _moves_with(database: DuckDBPyConnection, table: Table, header: str, rating: str) -> bool:

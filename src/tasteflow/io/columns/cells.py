@@ -1,5 +1,8 @@
 """How to read a column of IDs or of times. That is decided for the whole column, never cell by cell."""
 
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
 from duckdb import DuckDBPyConnection
 
 from tasteflow.config.schema import ColumnConfig
@@ -49,18 +52,23 @@ def time_expression(
     number = f"try_cast({cell} AS DOUBLE)"
     query = f"SELECT count({cell}), count({number}), min({number}), max({number}) FROM {relation}"
     [(filled, numbers, low, high)] = database.sql(query).fetchall()
-    if numbers and low >= 19_000_101 and high <= 21_001_231:
-        return _or_unreadable(cell, f"epoch(try_strptime(split_part({cell}, '.', 1), '%Y%m%d'))"), None
+    for form, day_unit in (("%Y%m%d", 1), ("%Y%m%d%H%M%S", 1_000_000)):
+        if numbers and low >= 19_000_101 * day_unit and high <= 21_001_231 * day_unit:
+            read = f"epoch(try_strptime(split_part({cell}, '.', 1), '{form}')::TIMESTAMPTZ)"
+            return _or_unreadable(cell, read), None
     if numbers and low >= _EXCEL_EPOCH and high < 80_000:
         return _or_unreadable(cell, f"(try_cast({cell} AS DOUBLE) - {_EXCEL_EPOCH}) * 86400"), None
     plain, spelt = f"as_time({cell})", f"(SELECT {cell} AS cell FROM {relation} WHERE isnan(as_time({cell})))"
     if numbers == filled or not database.sql(f"FROM {spelt} LIMIT 1").fetchall():
         return plain, None
 
-    zoned = f"SELECT clock.zone FROM (SELECT clock_of(cell) AS clock FROM {spelt}) WHERE clock.zone <> ''"
-    for (zone,) in () if given.time_zone else database.sql(f"{zoned} AND clock.hours = '' LIMIT 1").fetchall():
+    zoned = f"SELECT DISTINCT clock.zone FROM (SELECT clock_of(cell) AS clock FROM {spelt}) WHERE clock.hours = ''"
+    own = {datetime(2020, month, 1, tzinfo=ZoneInfo(given.time_zone or "UTC")).tzname() for month in (1, 7)}
+    for zone in sorted({zone for (zone,) in database.sql(zoned).fetchall() if zone} - own):
+        if given.time_zone:
+            raise InputError(f"A time in {header} ends in {zone}, which {given.time_zone} does not use. {_IN_ISO}")
         raise UnclearInput(
-            f"A time in {header} ends in {zone}, and such names stand for several zones.",
+            f"A time in {header} ends in {zone}, and such names may stand for several zones.",
             "Give yours, as in --time-zone Europe/London.",
             _IN_ISO,
         )

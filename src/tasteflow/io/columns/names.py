@@ -32,8 +32,9 @@ _PATTERNS: dict[Role, tuple[str, ...]] = {
     ),
     "rating": (
         r"(review|rating|ratings|score)?overall(rating|score)?",
-        rf"(review|user|star|my|your|{_ITEMS})?ratings?",
-        r"(review|user|my|your)?(score|stars|grade)",
+        rf"(review|user|star|{_ITEMS})?ratings?",
+        r"(review|user)?(score|stars|grade)",
+        r"(my|your)(rating|score|stars|grade)",
     ),
     "time": (
         r"(unix)?(review|rating|rated)?(timestamp|timeunix)|unix(review)?time",
@@ -59,12 +60,13 @@ _ASPECT_WORDS = frozenset(
 _VERDICT_HEADER = re.compile(r"(dis)?liked?|thumbs?|vote|verdict|sentiment|opinion|feedback|reaction|recommend(ed)?")
 _VERDICT = re.compile(r"(thumbs?\W?)?(up|down)|(dis)?liked?|loved?|hated?|good|bad|positive|negative|[👍👎★⭐].*")
 _SUMMARY = re.compile(
-    r"((grand|row|column|user|item|movie) )?"
-    r"(totals?|sum|mean|avg|average|median|count|std|stdev|std dev|variance|(l2 )?norm|number of ratings)"
+    r"((grand|row|column|user|item|movie|group|overall) )?"
+    r"(totals?|sum|mean|avg|average|median|count|std|stdev|std dev|variance|(l2 )?norm|number of ratings"
+    r"|votes|highest|lowest|maximum|minimum|rank|out of)"
     r"( (ratings?|score|rows|records|reviews))?( \d+)?"
 )
 _ABOUT_THE_ROW = re.compile(
-    r"|unnamed \d+|index|row|no|id|timestamp|date|how old are you"
+    r"|unnamed \d+|index|row|no|id|timestamp|date|progress|finished|how old are you"
     r"|(your )?(age|gender|sex|name|email( address)?|comments?|notes?)"
 )
 
@@ -76,6 +78,8 @@ def words(header: str) -> list[str]:
 
 def candidates(role: Role, headers: Sequence[str]) -> list[str]:
     """The headers that fit the role best. More than one means that it is ambiguous."""
+    if role == "user" and any(words(header)[:1] in (["book"], ["isbn"]) for header in headers):
+        headers = [header for header in headers if "author" not in words(header)]  # who wrote the book, not the review
     for pattern in _PATTERNS[role]:
         if found := [header for header in headers if re.fullmatch(pattern, "".join(words(header)))]:
             return found

@@ -11,7 +11,7 @@ from tasteflow import sql
 from tasteflow.config.schema import ColumnConfig
 from tasteflow.data.feedback import Feedback
 from tasteflow.data.scale import HIGHEST, LOWEST, Scale
-from tasteflow.errors import unknown
+from tasteflow.errors import InputError, unknown
 from tasteflow.io.columns import names, sheets
 from tasteflow.io.columns.cells import id_expression, time_expression
 from tasteflow.io.columns.roles import Headers, Roles, find_roles, like_trained
@@ -107,6 +107,10 @@ def _read_long(
     headers = [roles.rating or "", *roles.aspects]
     missing = _known_markers(given, trained, dict(zip(["overall", *aspects], headers, strict=True)))
     reading = read_scales({header: values_of(header) for header in headers}, given.scale, missing)
+    if trained and "scales" in trained:
+        scales = dict(zip(["overall", *trained["aspects"]], trained["scales"], strict=True))
+        for name, header in zip(["overall", *aspects], headers, strict=True):
+            _require_scale(header, values_of(header), scales.get(name))
 
     _clean(database, table.name, keys, [(header, cell(header), values_of(header)) for header in headers], reading)
     markers = dict(zip(["overall", *aspects], reading.markers, strict=True))
@@ -131,6 +135,16 @@ def _read_wide(
     _clean(database, "melted", keys, [("the rating", "rating", values)], reading)
     markers = {"overall": reading.markers[0]}
     return Reviews(None, [], reading.scales, markers, notes + reading.notes, commonest_text=values.commonest_text)
+
+
+def _require_scale(header: str, values: Values, trained: Mapping[str, float] | None) -> None:
+    """Otherwise 4/10 would pass for 4 out of 5."""
+    for top in values.out_of:
+        if trained and not trained["high"] <= top <= Scale(**trained).highest_possible:
+            raise InputError(
+                f"The ratings in {header} are out of {top:g}, but this version's go up to {trained['high']:g}. "
+                "Write them on its scale."
+            )
 
 
 def _events(roles: Roles | None, notes: list[str], item_id: str, doubtful: list[str]) -> Reviews:

@@ -26,9 +26,10 @@ def read_scales(
 ) -> Reading:
     """`missing` holds the markers of the columns for which they are known."""
     for header, column in columns.items():
-        if len(column.out_of) > 1:
+        if column.out_of and (column.out_of[1:] or column.quantile(0.5) > column.out_of[0]):
+            others = f"out of {column.out_of[1]:g}" if column.out_of[1:] else "above that"
             raise InputError(
-                f"Some ratings in {header} are out of {column.out_of[0]:g}, and some out of {column.out_of[1]:g}. "
+                f"Some ratings in {header} are out of {column.out_of[0]:g}, and some {others}. "
                 "Write them all on one scale."
             )
     top = max((column.scale().high for column in columns.values() if column.total), default=0)

@@ -34,7 +34,9 @@ def melt(database: DuckDBPyConnection, table: Table, given: ColumnConfig) -> lis
     labels = dict(database.sql(f"SELECT rowid, as_text({ids}) FROM {table.name}").fetchall())
     summaries = {record: label for record, label in labels.items() if label and names.is_summary(label)}
     people = [label for record, label in labels.items() if label and record not in summaries]
-    if len(set(people)) < len(people):
+    if len(set(people)) < len(people) and not (given.layout and (given.user_col or given.item_col)):
+        if given.feedback == "events" and not given.layout:
+            raise Headers(table, given).missing("user" if by_item else "item")
         raise _not_a_sheet(table, f"its column {table.headers[key or 0]!r} repeats, so it holds no IDs")
     rows = (
         f"(SELECT rowid AS record, * FROM {table.name} WHERE rowid NOT IN (SELECT unnest({list(summaries)}::BIGINT[])))"
@@ -75,7 +77,8 @@ def melt(database: DuckDBPyConnection, table: Table, given: ColumnConfig) -> lis
         "FROM filled JOIN (SELECT unnest($cells) AS cell, unnest($headers) AS header) USING (cell)",
         {"cells": [index + 1 for index in items], "headers": headers},
     )
-    notes = [f"Read as a sheet with a row for each {'item' if by_item else 'user'}."]
+    known_by = "its number" if key is None else repr(table.headers[key]) if table.headers[key] else f"column {key + 1}"
+    notes = [f"Read as a sheet with a row for each {'item' if by_item else 'user'}, known by {known_by}."]
     if dropped := [table.headers[index] for index in sorted(skipped - {key}) if table.headers[index]]:
         notes.append(f"Skipped the columns {quoted(dropped, 100)}, which hold no ratings.")
     if summaries:

@@ -22,17 +22,20 @@ _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
 def load_json_array(database: DuckDBPyConnection, path: Path, encoding: str, name: str, label: str) -> Table | None:
     """None if the file is none. Its objects are counted from 1, in place of lines."""
     with path.open(encoding=encoding, errors="replace") as file:
-        start = file.read(4096).lstrip("\ufeff")
-    if not _ARRAY.match(start) or re.search(r"\}\s*\n\{", start):
+        start = file.read(limits.LINE_LENGTH + 2).lstrip("\ufeff")
+    if not _ARRAY.match(start) or re.match(r"\s*\{.*\}\s*\n\{", start):  # the second is JSON Lines
         return None
     if path.stat().st_size > limits.JSON_BYTES:
         raise InputError(f"{label} is over the limit for a JSON array, {limits.JSON_BYTES >> 20} MB. Save it as CSV.")
     try:
         document = _DECODER.decode(path.read_text(encoding).lstrip("\ufeff"))
-        objects = next(iter(document.values())) if isinstance(document, dict) else document
+        values = document.values() if isinstance(document, dict) else [document]
+        objects, *others = (value for value in values if isinstance(value, list) and value)
         records = [dict(_flattened(each)) for each in objects]
     except (ValueError, AttributeError, RecursionError):
         raise InputError(f"{label} is cut short or damaged: it starts as a JSON array of objects.") from None
+    if others:
+        raise InputError(f"{label} is a JSON document with several arrays. Save the one that holds the rows by itself.")
     return _load(database, lambda: enumerate(records, 1), name, label)
 
 
