@@ -85,6 +85,24 @@ def test_labelled_points_and_halves(read):
     assert ([*found.reviews.values()], found.rejected) == ([[5], [2.5], [3.5], [1]], 1)
 
 
+@pytest.mark.parametrize(
+    ("written", "counts"),
+    [
+        (["2", "1,200", "1,200,000", "(1)"], [2, 1_200, 1_200_000]),
+        (["2", "1.200", "1 200", "1-"], [2, 1_200, 1_200]),
+        (["2.000", "1.200", "3.000", "-1.000"], [2, 1.2, 3]),
+        (["2", "1.125", "0.5", "-1"], [2, 1.125, 0.5]),
+    ],
+)
+def test_counts_as_an_accountant_writes_them(read, written, counts):
+    found = read("user,item,quantity\n" + "".join(f'a,p{row},"{count}"\n' for row, count in enumerate(written)))
+    assert ([found.reviews["a", f"p{row}"][0] for row in range(3)], found.returns) == (counts, 1)
+
+
+def test_a_row_of_units_with_no_user(read):
+    assert read("user,item,rating\n,,-\na,x,4\nb,x,2\n").rejected == 0
+
+
 def test_a_time_of_digits_alone(read):
     found = read("user,item,rating,time\na,x,4,20240102030405\nb,x,2,20240103000000\n")
     assert found.times["a", "x"] == pd.Timestamp("2024-01-02 03:04:05").timestamp()

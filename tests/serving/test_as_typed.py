@@ -8,6 +8,7 @@ import pytest
 
 from tasteflow import InputError, Recommender
 from tasteflow.cli import run
+from tasteflow.text import as_number
 from tests.support import write
 
 ITEMS = [
@@ -81,6 +82,11 @@ def test_every_row_of_a_list_counts(recommender, text):
     assert set(recommender.recommend(never_file=write("never.csv", text))["item"]) == set(ITEMS) - set(ITEMS[3:5])
 
 
+def test_an_attribute_may_have_a_decimal_comma():
+    assert [as_number(text) for text in ("5,5", "5.5 %", "\uff15\uff0e\uff15")] == [5.5] * 3
+    assert pd.isna(as_number("1,200"))
+
+
 def test_an_accent_is_the_same_however_it_is_typed(recommender):
     table = write("new.csv", unicodedata.normalize("NFD", "user,item,rating\nJosé,Red Lager,4\n"))
     listed = recommender.recommend(ratings=table)
@@ -113,6 +119,8 @@ def test_one_pair_needs_no_file(store, recommender, capsys):
 
 
 def test_preferences_may_have_remarks_but_no_misspelt_aspect(recommender):
-    assert recommender.export("a.csv", preferences=write("p.csv", "user,aroma,Remarks\nann,2,loves hops\nbob,1,\n"))
+    assert recommender.export(
+        "a.csv", preferences=write("p.csv", "user,aroma,Remarks\nann,2,loves hops\nbob,1E+00,\ncy,n/a,\n")
+    )
     with pytest.raises(InputError, match="Nearest: 'aroma'"):
         recommender.export("a.csv", preferences=write("p.csv", "user,aromma\nann,2\n"))

@@ -28,7 +28,6 @@ from tasteflow.io.formats.loading import load_table
 from tasteflow.io.formats.table import Purpose, Table, TableSource
 from tasteflow.io.rejects import UNRATED, find_rejects
 from tasteflow.kernels.arrays import Floats
-from tasteflow.text import as_seen
 
 Trained = Mapping[str, Any]
 """What ingesting a version's ratings reported."""
@@ -97,14 +96,12 @@ def read_preferences(source: TableSource, trained: Trained) -> dict[str, dict[st
                 raise unknown(f"aspect in {table.label}:", header, trained["aspects"])
         if not aspects:
             raise InputError(f"{table.label} has no column for an aspect. Those are {quoted(trained['aspects'])}.")
-        users, *columns = _cells(database, table, [user, *aspects])
+        [users] = _cells(database, table, [user])
+        filled = (f"CASE WHEN NOT is_blank({cell}) THEN in_ascii({cell}) END" for cell in map(table.column, aspects))
+        rows = database.sql(f"SELECT {', '.join(filled)} FROM {table.name}").fetchall()
     preferences: dict[str, dict[str, str]] = {}
-    for name, *cells in zip(users, *columns, strict=True):
-        weights = {
-            aspect: as_seen(cell).replace(",", ".")
-            for aspect, cell in zip(aspects.values(), cells, strict=True)
-            if cell
-        }
+    for name, cells in zip(users, rows, strict=True):
+        weights = {aspect: cell.replace(",", ".") for aspect, cell in zip(aspects.values(), cells, strict=True) if cell}
         if preferences.setdefault(name, weights) != weights:
             raise InputError(f"{table.label} gives the user {name!r} two different sets of weights.")
     return preferences

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 _LATE_ARTICLE = re.compile(r"^(.*), (the|an?)(?= \(|$)")
 _ACCENT_OR_APOSTROPHE = re.compile(r"[\u0300-\u036f'\u2019]")
+_DECIMAL_COMMA = re.compile(r",(?!\d{3}\b)")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 # What a spreadsheet would run as a formula. A plain signed number is no formula.
@@ -32,9 +33,9 @@ def name_key(name: str) -> str:
 
 
 def as_number(text: str) -> float:
-    """An attribute's value, such as 5.2 or 5.2%. NaN if it is no number."""
+    """An attribute's value, such as 5.2, 5,2 or 5.2%. NaN if it is no number, or ambiguous like 1,200."""
     try:
-        return float(text.rstrip("% "))
+        return float(_DECIMAL_COMMA.sub(".", as_seen(text)).rstrip("% "))
     except ValueError:
         return float("nan")
 

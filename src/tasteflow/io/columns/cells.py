@@ -1,4 +1,4 @@
-"""How to read a column of IDs or of times. That is decided for the whole column, never cell by cell."""
+"""How to read a column of IDs, counts or times. That is decided for the whole column, never cell by cell."""
 
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -36,6 +36,15 @@ def id_expression(database: DuckDBPyConnection, relation: str, cell: str, header
     return rf"regexp_replace(as_text({cell}), '[.,]0+$', '')"
 
 
+def count_expression(database: DuckDBPyConnection, relation: str, cell: str) -> str:
+    """1,200 is over a thousand beside whole numbers, and otherwise may be a weight. (2) and 2- are returns."""
+    signed = rf"regexp_replace(in_ascii({cell}), '^\((.*)\)$|^(.*)-$', '-\1\2')"
+    grouped = r"bool_and(regexp_full_match(cell, '-?(0|[1-9]\d{0,2}([., ]\d{3})*)') OR isnan(as_rating(cell)))"
+    cells = f"(SELECT {signed} AS cell FROM (SELECT DISTINCT {cell} FROM {relation}) WHERE NOT is_blank(cell))"
+    [(thousands,)] = database.sql(f"SELECT {grouped} AND bool_or(strlen(cell) < 4) FROM {cells}").fetchall()
+    return rf"as_rating(regexp_replace({signed}, '[., ](\d{{3}})', '\1', 'g'))" if thousands else f"as_rating({signed})"
+
+
 def holds_times(database: DuckDBPyConnection, relation: str, cell: str, numbers: bool = True) -> bool:
     """Whether any of its first cells is a date or, with `numbers`, a number."""
     dated = r"regexp_matches(day_of(cell), '\d[-/. ]\w+[-/. ]\d|[a-z]{2} \d+ \d')"
@@ -57,7 +66,7 @@ def time_expression(
             read = f"epoch(try_strptime(split_part({cell}, '.', 1), '{form}')::TIMESTAMPTZ)"
             return _or_unreadable(cell, read), None
     if numbers and low >= _EXCEL_EPOCH and high < 80_000:
-        return _or_unreadable(cell, f"(try_cast({cell} AS DOUBLE) - {_EXCEL_EPOCH}) * 86400"), None
+        return _or_unreadable(cell, f"round(({number} - {_EXCEL_EPOCH}) * 86400, 3)"), None
     plain, spelt = f"as_time({cell})", f"(SELECT {cell} AS cell FROM {relation} WHERE isnan(as_time({cell})))"
     if numbers == filled or not database.sql(f"FROM {spelt} LIMIT 1").fetchall():
         return plain, None

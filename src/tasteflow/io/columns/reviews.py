@@ -13,7 +13,7 @@ from tasteflow.data.feedback import Feedback
 from tasteflow.data.scale import HIGHEST, LOWEST, Scale
 from tasteflow.errors import InputError, unknown
 from tasteflow.io.columns import names, sheets
-from tasteflow.io.columns.cells import id_expression, time_expression
+from tasteflow.io.columns.cells import count_expression, id_expression, time_expression
 from tasteflow.io.columns.roles import Headers, Roles, find_roles, like_trained
 from tasteflow.io.columns.scales import Reading, read_scales
 from tasteflow.io.columns.values import Values, read_values
@@ -88,13 +88,10 @@ def _read_long(
         time, order = time_expression(database, table.name, cell(roles.time), roles.time, given)
     keys = f"rowid AS record, 0 AS cell, {user} AS user_id, {item} AS item_id, {time} AS time"
     if roles.are_events:
-        _clean_events(
-            database,
-            table.name,
-            keys,
-            values_of(roles.count).reader(cell(roles.count)) if roles.count else "1",
-            roles.count,
-        )
+        count = values_of(roles.count).reader(cell(roles.count)) if roles.count else "1"
+        if roles.count and not values_of(roles.count).whole:
+            count = count_expression(database, table.name, cell(roles.count))
+        _clean_events(database, table.name, keys, count, roles.count)
         settled = {roles.user, roles.item, roles.time, roles.name, given.count_col and roles.count}
         settled.update(map(Headers(table, given).find, given.ignore_cols))
         spare = [header for header in table.headers if header not in settled][:_MOST_DOUBTED]

@@ -35,6 +35,10 @@ class Values:
     def numeric(self) -> bool:
         return self.total > 0 and self.total >= 4 * self.unreadable
 
+    @property
+    def whole(self) -> bool:
+        return self.plain and not self.unreadable and not (self.numbers % 1).any()
+
     def reader(self, cell: str) -> str:
         return f"try_cast({cell} AS DOUBLE)" if self.plain and not self.unreadable else f"as_rating({cell})"
 

@@ -75,7 +75,8 @@ def find_heading(sample: Sequence[Row], label: str) -> Heading:
         if all(map(str.isdecimal, numbers)) and len(set(numbers)) == len(numbers):
             headers.insert(0, "")
     texts = [cell for cell, is_number in _numeric_cells(below[0], below[1:]) if not is_number] if below[1:] else []
-    units = any(_UNIT.search(text.strip()) for text in texts) and not any(map(_is_number, below[0].cells))
+    units = any(_UNIT.search(text.strip()) or not below[0].cells[0].strip() for text in texts)
+    units = units and not any(map(_is_number, below[0].cells))
     return Heading(headers, at, True, units)
 
 
