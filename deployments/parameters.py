@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from tasteflow.config.inputs import DATA_INPUTS
 from tasteflow.config.schema import Config
 from tasteflow.deployments.home import is_ours
 from tasteflow.errors import InputError
@@ -17,8 +18,7 @@ FLOWS = ("retrain", "recommend", "compare", "rollback")
 TAKE_CONFIG = ("retrain", "rollback")
 
 _VARIABLE = re.compile(r"(?<=\$\{)\w+")
-_ADDRESSES = [("data", key) for key in ("source", "events", "items", "test")]
-_ADDRESSES += [("publish", "to"), ("publish", "similar_to")]
+_ADDRESSES = [("data", key) for key in DATA_INPUTS] + [("publish", "to"), ("publish", "similar_to")]
 
 
 def parameters_for(flow: str, config: Config) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from tasteflow.comparison import request
+from tasteflow.config.inputs import DATA_INPUTS
 from tasteflow.config.loading import find_store, load_config
 from tasteflow.config.schema import Config, DataConfig
 from tasteflow.config.secrets import is_url
@@ -181,7 +182,7 @@ def _get_ready(config: Config) -> Iterator[None]:
 def _resolve(stack: ExitStack, config: str | Path | None, settings: dict[str, Any]) -> Config:
     """The config, with DataFrames saved as files that last as long as `stack`, and the store made."""
     data = {name: settings.pop(name) for name in DataConfig.model_fields if name in settings}
-    for name in ("source", "events", "items", "test"):
+    for name in DATA_INPUTS:
         if not isinstance(data.get(name), str | os.PathLike | None):
             from tasteflow.io.formats.arrow import save_frame
 

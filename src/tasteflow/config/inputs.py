@@ -15,9 +15,8 @@ from tasteflow.config.options import FILE_OPTIONS
 from tasteflow.config.secrets import is_url
 from tasteflow.errors import InputError
 
-INPUT_SETTINGS = [("data", key) for key in ("source", "events", "items", "test")] + [
-    ("publish", key) for key in FILE_OPTIONS
-]
+DATA_INPUTS = ("source", "events", "items", "test")
+INPUT_SETTINGS = [("data", key) for key in DATA_INPUTS] + [("publish", key) for key in FILE_OPTIONS]
 
 
 def inputs_of(*configs: Mapping[str, Any]) -> list[object]:

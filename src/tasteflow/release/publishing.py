@@ -64,6 +64,8 @@ def republish(config: Config, replace: bool = False, announce: Announce = silent
 
 def _publish(store: Store, config: Config, replace: bool) -> dict[str, Any]:
     """The result is about the lists, with `similar` for the similar items; or about those, if they are alone."""
+    from tasteflow.io.sinks.files import format_of
+
     settings = config.publish.model_copy(update={"n": config.publish.n or config.n})
     # The pointer is read under the lock, so that the last to write has the last version.
     with _publishing_lock(store):
@@ -74,10 +76,8 @@ def _publish(store: Store, config: Config, replace: bool) -> dict[str, Any]:
             export = Export(version, settings)
             if not export.has_items:
                 raise InputError("The filters in [publish] leave no item, so the published lists stay as they were.")
-            of_users, is_csv = (
-                not written and bool(settings.to),
-                not is_postgres(destination) and destination.lower().endswith((".csv", ".csv.gz")),
-            )
+            of_users = not written and bool(settings.to)
+            is_csv = not is_postgres(destination) and format_of(Path(destination)) == "csv"
             users, items = _leave_out_changed_ids(export) if is_csv else (0, 0)
             source = export if of_users else _similar_items(export, is_csv)
             result = _write(store, in_tables(source, config.workers), destination, table, replace)
