@@ -6,7 +6,7 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from tasteflow.deployments.guard import Message
+from tasteflow.http.origins import Message
 
 _PATIENCE = 20
 

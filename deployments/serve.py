@@ -2,11 +2,13 @@
 
 import signal
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from tasteflow.config.schema import Config
+from tasteflow.deployments.api_server import ApiServer
 from tasteflow.deployments.session import hosted_session
+from tasteflow.store.addresses import advertising
 from tasteflow.store.versions import Store
 
 
@@ -22,4 +24,5 @@ def up(load: Callable[[], Config], file: Path, host: str, port: int, announce: C
     with suppress(KeyboardInterrupt), hosted_session(store, host, port) as (address, own_server):
         from tasteflow.deployments.supervisor import Supervisor
 
-        Supervisor(config, load, file, own_server, announce).run(address)
+        with advertising(store, "prefect-ui", address), closing(ApiServer(announce)) as api:
+            Supervisor(config, load, file, own_server, announce, api).run(address)

@@ -15,13 +15,11 @@ from multiprocessing.connection import wait
 from pathlib import Path
 
 from tasteflow.deployments.busy import RetryWhenBusy
-from tasteflow.deployments.guard import SameOriginOnly
 from tasteflow.deployments.home import PASSWORD_VARIABLE, make_private, new_password, saved_errors, stored_password
 from tasteflow.deployments.proxy import bypass_proxy
-from tasteflow.errors import InputError
+from tasteflow.http.listening import LOOPBACK, address_of, listen
+from tasteflow.http.origins import SameOriginOnly
 from tasteflow.tasks.runtime.prefect_internals import shorten_wait_for_earlier_events
-
-LOOPBACK = "127.0.0.1"
 
 _SETTINGS = {
     # Relative to the server's working folder, so that no character in the store's path can break the URL.
@@ -98,10 +96,7 @@ def start_server(home: Path, ui_at: tuple[str, int] | None = None) -> Iterator[S
     environment |= dict.fromkeys(
         ("PREFECT_SERVER_UI_ENABLED", "PREFECT_SERVER_REGISTER_BLOCKS_ON_START"), str(bool(ui_at))
     )
-    try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except (OSError, OverflowError) as error:
-        raise InputError(f"Cannot listen on {host}, port {port}: {error}. Choose with --host and --port.") from None
+    listener = listen(host, port)
     log = home / "server.log"
     log.write_bytes(b"")
     with listener, log.open("ab") as errors:  # appending, so that it can be emptied while the server runs
@@ -115,8 +110,7 @@ def start_server(home: Path, ui_at: tuple[str, int] | None = None) -> Iterator[S
             pass_fds=[listener.fileno()],
             start_new_session=True,  # Ctrl-C must leave it up, to record how the run ended
         )
-        reachable = {"0.0.0.0": LOOPBACK, "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
-        url = f"http://{reachable}:{listener.getsockname()[1]}/api"
+        url = f"{address_of(host, listener.getsockname()[1])}/api"
     bypass_proxy(url)
     try:
         yield Server(process, url, auth, log)

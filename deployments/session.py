@@ -11,7 +11,6 @@ from urllib.parse import urlsplit
 
 from tasteflow.deployments.client import plain_errors, prefect_settings, quiet_console, supervised_client
 from tasteflow.deployments.database import prune
-from tasteflow.deployments.guard import is_loopback
 from tasteflow.deployments.home import PASSWORD_VARIABLE, is_ours, make_private, require_ours, stored_password
 from tasteflow.deployments.parameters import environment_file
 from tasteflow.deployments.proxy import bypass_proxy, socks_proxies_hidden
@@ -19,6 +18,7 @@ from tasteflow.deployments.records import flush_events, wait_for_records
 from tasteflow.deployments.server import start_server
 from tasteflow.deployments.watchdog import ServerLost
 from tasteflow.errors import InputError
+from tasteflow.http.listening import is_loopback
 from tasteflow.store.files import replacing
 from tasteflow.store.versions import Store
 from tasteflow.tasks.runtime import telemetry

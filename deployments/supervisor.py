@@ -15,6 +15,7 @@ from prefect.runner import Runner
 
 from tasteflow.config.schema import Config
 from tasteflow.deployments import backlog, claims
+from tasteflow.deployments.api_server import ApiServer
 from tasteflow.deployments.database import prune
 from tasteflow.deployments.definitions import deployments, retire_others
 from tasteflow.deployments.entrypoints import HOME_VARIABLE
@@ -40,6 +41,7 @@ class Supervisor:
     file: Path
     own_server: bool
     announce: Callable[[str], None]
+    api: ApiServer
     _retrain: UUID = field(init=False)
     _file_written: int | None = None
 
@@ -85,6 +87,7 @@ class Supervisor:
         steps: list[Callable[[], object]] = [
             lambda: make_private(self._home),
             lambda: self._apply_edits(client),
+            lambda: self.api.keep_running(self.config, self.file),
             lambda: backlog.collapse(client, self._retrain),
             lambda: claims.report_dead(client, self._home, dead),
             lambda: prune(self._home) if self.own_server else None,

@@ -14,6 +14,7 @@ from tasteflow.config.schema import Config
 from tasteflow.flows.alarms import alarm
 from tasteflow.flows.models import train_models
 from tasteflow.flows.prepare import data_summary, divide, read_ratings
+from tasteflow.http.links import links_to
 from tasteflow.reports.pages import refresh_pages
 from tasteflow.reports.summary import failure_lines, summary_lines
 from tasteflow.store.live import record_live
@@ -46,7 +47,8 @@ def retrain(config: Config | None = None) -> State[dict[str, Any]]:
     config = config or load_config()
     with summary_on_failure("retrain", partial(failure_lines, config)), Run.start(config) as run:
         summary = _train_and_publish(run, config)
-        show_summary(f"Summary of the retrain for version {summary['version']}", summary_lines(config, summary))
+        title, links = f"Summary of the retrain for version {summary['version']}", links_to(config, summary["version"])
+        show_summary(title, summary_lines(config, summary), links)
         if summary["gate"]["outcome"] != "unchanged":  # otherwise its version's own run has the rest
             show_version(summary, run.artifacts["report"])
         nothing_new = summary["version"] == run.store.current()

@@ -6,6 +6,7 @@ import numpy as np
 
 from tasteflow.config.options import ExportOptions
 from tasteflow.serving.export import Export
+from tasteflow.serving.rules import Rules
 from tasteflow.serving.version import Version
 from tasteflow.store.artifacts import Facts
 from tasteflow.store.frames import read_frame
@@ -18,7 +19,7 @@ def score(out: Path, candidate: Candidate, n: int) -> Facts:
     from tasteflow.tasks.runtime.graphs import write_frame
 
     version = Version(candidate.store, candidate.manifest)
-    export = Export(version, ExportOptions(n=n))
+    export = Export(Rules(version, ExportOptions(n=n)))
     write_frame(export.columns, export.blocks(), out / "lists")
     if not (new := version.counts == 0).any():
         return {}

@@ -1,14 +1,17 @@
 """Errors that are the user's to fix, and how their messages are worded."""
 
 import re
+import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from difflib import get_close_matches
 from itertools import islice
 
 from tasteflow.text import name_key
 
 _FLAG = re.compile(r"(?<= --)[a-z-]+")
+_collected: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
 
 
 class InputError(ValueError):
@@ -41,6 +44,24 @@ class TransientError(OSError):
 
 class InputWarning(UserWarning):
     """Part of the input was not known to the version, and the answer makes do without it."""
+
+
+def warn(message: str) -> None:
+    if (collected := _collected.get()) is None:
+        warnings.warn(message, InputWarning, 3)
+    else:
+        collected.append(message)
+
+
+@contextmanager
+def warnings_collected() -> Iterator[list[str]]:
+    """This thread's alone, which `warnings.catch_warnings` cannot do."""
+    collected: list[str] = []
+    token = _collected.set(collected)
+    try:
+        yield collected
+    finally:
+        _collected.reset(token)
 
 
 def quoted(names: Iterable[str], most: int = 12) -> str:

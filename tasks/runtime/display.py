@@ -40,17 +40,19 @@ def show_tables(key: str, tables: Iterable[Titled]) -> None:
         _create("table", f"{key}-{index}" if index > 1 else key, json.dumps(rows), table.title)
 
 
-def show_summary(title: str, lines: list[str]) -> None:
+def show_summary(title: str, lines: list[str], links: Mapping[str, str] | None = None) -> None:
     """As an artifact, and in the log. A run's page opens on that, oldest first, so it is dated just before the run."""
     client, run = _client_and_run()
+    linked = (links or {}).items()
     first, text = (
         (run.expected_start_time or datetime.now(UTC)) - timedelta(seconds=2),
-        "\n".join(map(printable, [title, *lines])),
+        "\n".join(map(printable, [title, *lines, *(f"{words}: {address}" for words, address in linked)])),
     )
     client.create_logs(
         [LogCreate(name="prefect.flow_runs", level=logging.INFO, message=text, timestamp=first, flow_run_id=run.id)]
     )
-    _create("markdown", "summary", "\n\n".join(map(markdown_safe, lines)), title)
+    paragraphs = [*map(markdown_safe, lines), *(f"[{words}](<{address}>)" for words, address in linked)]
+    _create("markdown", "summary", "\n\n".join(paragraphs), title)
 
 
 @contextmanager

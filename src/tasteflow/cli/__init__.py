@@ -24,6 +24,7 @@ _COMMANDS = {
     "history": ("compare", "versions"),
     "releasing": ("promote", "rollback", "publish"),
     "upkeep": ("gc", "forget"),
+    "serving": ("serve", "token"),
     "operating": ("up", "trigger", "password"),
 }
 

@@ -1,20 +1,19 @@
 """The commands that answer for a whole table. They load neither Prefect nor Dask."""
 
 from pathlib import Path
-from typing import Annotated, Any
-
-import numpy as np
+from typing import Annotated
 
 from tasteflow.cli.options import COMMON, FLAGS, Common, VersionId
 from tasteflow.cli.output import print_json, print_table, say
-from tasteflow.cli.queries import SAID_IN_TITLE, answered_by, in_words
+from tasteflow.cli.queries import SAID_IN_TITLE, in_words
 from tasteflow.config.inputs import require_not_input
 from tasteflow.config.options import ExportOptions, PredictOptions
 from tasteflow.io.sinks.files import write_tables
 from tasteflow.kernels.arrays import as_table, rows_of
 from tasteflow.serving import ratings
+from tasteflow.serving.answers import AnsweredBy, Predictions, answered_by
 from tasteflow.serving.export import TableKind, export_to, known_inputs
-from tasteflow.serving.lists import provenance
+from tasteflow.serving.lists import labelled_pairs
 from tasteflow.text import progress
 
 
@@ -48,13 +47,12 @@ def predict(
         )
     flags = {"user_col": user_col, "item_col": item_col}
     users, items = ([pairs], [item]) if item else read_pairs(Path(pairs), opened.manifest.data, flags)
-    choice, predicted = ratings.predict(opened, users, items, options)
-    columns = {"user": np.array(users, object), "item": np.array(items, object), **predicted}
-    columns, answer = columns | provenance(opened, choice.model, len(users)), answered_by(opened, choice)
+    choice, columns = ratings.predict(opened, users, items, options)
+    columns, answer = labelled_pairs(opened, choice, users, items, columns), answered_by(opened, choice)
     if out:
         _report_file(out, write_tables(out, [as_table(columns)]), answer, common)
     elif common.json:
-        print_json({**answer, "ratings": rows_of(columns)})
+        print_json(Predictions(**answer, ratings=rows_of(columns)))
     else:
         say(f"Predicted {in_words(answer)}")
         print_table(rows_of(columns), digits=5, hide=SAID_IN_TITLE)
@@ -83,7 +81,7 @@ def export(
     _report_file(file, rows, answered_by(opened, choice), common)
 
 
-def _report_file(path: Path, rows: int, answer: dict[str, Any], common: Common) -> None:
+def _report_file(path: Path, rows: int, answer: AnsweredBy, common: Common) -> None:
     if common.json:
         print_json({"file": str(path), "rows": rows, **answer})
     else:

@@ -1,6 +1,6 @@
 """The commands that list items. They load neither Prefect nor Dask."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from tasteflow.cli.options import COMMON, FLAGS, Common, VersionId
 from tasteflow.cli.output import print_json, print_table, say, say_wrapped
@@ -9,9 +9,9 @@ from tasteflow.data.weights import describe_weights
 from tasteflow.kernels.arrays import rows_of
 from tasteflow.reports.wording import BY_RATING
 from tasteflow.serving import lists
+from tasteflow.serving.answers import AnsweredBy, Recommendations, Similar, answered_by
 from tasteflow.serving.similar import least_co_raters
 from tasteflow.serving.similar import similar as find_similar
-from tasteflow.serving.version import Choice, Version
 
 SAID_IN_TITLE = ("model", "version")
 _SAID_IN_REASON = ("fallback", "reason_kind", "reason_items")
@@ -31,7 +31,7 @@ def recommend(
     choice, columns = lists.recommend(opened, users, options)
     answer, rows, everyone = answered_by(opened, choice), rows_of(columns), {*users, *columns["user"]}
     if common.json:
-        print_json({**answer, "items": rows})
+        print_json(Recommendations(**answer, items=rows))
         return
     who = f"{len(everyone)} users" if len(everyone) > 1 else next(iter(everyone), "") or "a visitor"
     order = f", {BY_RATING} first" if opened.lists_by_rating(choice.model) else ""
@@ -53,7 +53,7 @@ def similar(
     opened = common.open(version)
     model, columns = find_similar(opened, item, options)
     if common.json:
-        print_json({"item": item, "model": model, "version": opened.manifest.version, "items": rows_of(columns)})
+        print_json(Similar(item=item, model=model, version=opened.manifest.version, items=rows_of(columns)))
         return
     attributes = " and the attributes" if opened.features and not options.model else ""
     say(f"Like {item}, by {model}{attributes}, version {opened.manifest.version}")
@@ -68,18 +68,7 @@ def similar(
         say(f"No item is similar to it.{why}")
 
 
-def answered_by(version: Version, choice: Choice) -> dict[str, Any]:
-    return {
-        "model": choice.model,
-        "rated_by": version.rater_for(choice),
-        "version": version.manifest.version,
-        "feedback": version.manifest.feedback,
-        "weights": choice.target.named(version.manifest.aspects),
-        "blend": choice.target.blend,
-    }
-
-
-def in_words(answer: dict[str, Any]) -> str:
+def in_words(answer: AnsweredBy) -> str:
     ratings = f" (ratings by {answer['rated_by']})" if answer["rated_by"] not in (None, answer["model"]) else ""
     weights = f", {describe_weights(answer['weights'], answer['blend'])}" * (answer["feedback"] == "ratings")
     return f"by {answer['model']}{ratings}, version {answer['version']}{weights}"

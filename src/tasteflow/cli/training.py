@@ -1,5 +1,9 @@
 """The commands that fit models."""
 
+import os
+import shlex
+import shutil
+import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,6 +12,7 @@ from tasteflow import api
 from tasteflow.cli import queries
 from tasteflow.cli.options import COMMON, HELD_BACK, Common, Training, settings_in
 from tasteflow.cli.output import print_data, print_json, print_table, say, say_wrapped, warn
+from tasteflow.config.loading import CONFIG_FILE
 from tasteflow.config.options import RecommendOptions
 from tasteflow.config.schema import Config
 from tasteflow.data import synthetic
@@ -123,7 +128,11 @@ def demo(*, common: Common = COMMON) -> None:
             user, options=RecommendOptions(n=5, weights=weights), common=replace(common, store=store.root)
         )
     say()
-    say(f"Try: tasteflow recommend {user} --weights taste=2,palate=2 --store {common.store or DEMO_STORE}")
+    # `make demo` leaves the command off the PATH, and the user's own [publish] must not filter generated items.
+    program = ["tasteflow"] if shutil.which("tasteflow") else [os.path.relpath(sys.executable), "-m", "tasteflow"]
+    own_settings = ["--config", os.devnull] * CONFIG_FILE.is_file()
+    say("To try tastes of your own in a browser:")
+    say(shlex.join([*program, "serve", "--store", str(common.store or DEMO_STORE), *own_settings, "--open"]))
 
 
 def print_summary(summary: dict[str, Any]) -> None:

@@ -23,9 +23,9 @@ def load_config(file: Path | str | None = None, overrides: Mapping[str, Any] | N
     return _checked(merge(_written(file), overrides or {}))
 
 
-def query_config(file: Path | str | None = None, store: Path | str | None = None) -> Config:
+def query_config(file: Path | str | None = None, store: Path | str | None = None, **overrides: Any) -> Config:
     """Less the models, so that a machine which only answers needs no package that they are trained with."""
-    return _checked(merge(_written(file), {"store": store}) | {"models": None, "model": {}})
+    return _checked(merge(_written(file), {"store": store, **overrides}) | {"models": None, "model": {}})
 
 
 def find_store(store: Path | str | None = None) -> Store:

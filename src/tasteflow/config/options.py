@@ -69,6 +69,7 @@ class ExportOptions(UserListOptions, RatingOptions):
 
 
 FILE_OPTIONS = [each.name for each in fields(ExportOptions) if each.type == Path | None]
+LIMITING_OPTIONS = {each.name for each in fields(ListOptions)} - {"model", "n"}
 
 
 def given_options(options: ModelOptions) -> dict[str, Any]:

@@ -24,6 +24,7 @@ from pydantic import (
     field_validator,
     model_validator,
 )
+from pydantic.json_schema import SkipJsonSchema
 
 from tasteflow.config.inputs import inputs_of, require_not_input
 from tasteflow.config.options import FILE_OPTIONS, ExportOptions
@@ -69,6 +70,13 @@ def _location(value: Any, about: ValidationInfo) -> Any:
     return str(_absolute(value)) if isinstance(value, str | os.PathLike) else value
 
 
+def _web_address(address: str) -> str:
+    if not re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w./~%-]*)?", address, re.ASCII):
+        raise InputError("Write an address in full, as in https://shop.example.com.")
+    return address.rstrip("/")
+
+
+_Address = Annotated[str, AfterValidator(_web_address)]
 _Location = Annotated[str, BeforeValidator(_location)]
 _Weights = Annotated[dict[str, float] | None, BeforeValidator(_weights)]
 _Markers = Annotated[list[float | str], BeforeValidator(_markers)]
@@ -282,6 +290,29 @@ class ScheduleConfig(Section):
         return cron
 
 
+class ServeConfig(Section):
+    """For `tasteflow serve`, which `up` starts too."""
+
+    host: str = setting("127.0.0.1", "The interface to listen on. Put TLS in front of any but loopback.", min_length=1)
+    port: int = setting(8400, "0 picks a free one.", ge=0, le=65_535)
+    workers: int = setting(1, "Processes that answer. Each uses one core, and they share the arrays.", ge=1, le=256)
+    # It is left out of every copy of the settings: manifests, Prefect's parameters and its form.
+    token: SkipJsonSchema[str | None] = Field(None, exclude=True, repr=False)
+    auth: bool = setting(True, "Whether requests need the token. Without it, anyone who can connect sees any list.")
+    origins: Annotated[list[_Address], BeforeValidator(_split_commas)] = setting(
+        [], "Other sites whose pages may call the API, as in https://admin.example.com."
+    )
+    url: _Address | None = setting(None, "Where people reach it, for links, if that is through a proxy.")
+    with_up: bool = setting(True, "Whether `tasteflow up` starts it.")
+
+    @field_validator("token", mode="before")
+    @classmethod
+    def _is_hard_to_guess(cls, token: Any) -> Any:
+        if token is not None and not (isinstance(token, str) and re.fullmatch(r"[!-~]{16,}", token)):
+            raise InputError("A token is at least 16 ASCII characters, with no spaces.")
+        return token
+
+
 class Config(Section):
     store: _Path = setting(Path(".tasteflow"), "The folder that holds artifacts and versions.", validate_default=True)
     data: DataConfig = Field(default_factory=DataConfig)
@@ -312,6 +343,11 @@ class Config(Section):
     gate: GateConfig = Field(default_factory=GateConfig)
     publish: PublishConfig = Field(default_factory=PublishConfig)
     schedule: ScheduleConfig = Field(default_factory=ScheduleConfig)
+    serve: ServeConfig = Field(default_factory=ServeConfig)
+
+    @property
+    def list_rules(self) -> PublishConfig:
+        return self.publish.model_copy(update={"n": self.publish.n or self.n})
 
     @model_validator(mode="after")
     def _lists_spare_the_input(self) -> Self:

@@ -3,8 +3,6 @@
 import functools
 import inspect
 import os
-import stat
-import tempfile
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+from tasteflow.folders import private_folders
 from tasteflow.kernels.fingerprint import fingerprint
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -59,7 +58,7 @@ def _cache_if_possible(dispatcher: Any, function: Callable[..., Any]) -> None:
     source, chosen = Path(inspect.getfile(function)), config.CACHE_DIR
     beside = source.parent / "__pycache__"
     if not chosen and not os.access(beside if beside.exists() else source.parent, os.W_OK):
-        folder = _private_cache_folder()
+        folder = next(private_folders("kernels"), None)
         if folder is None:
             return
         config.CACHE_DIR = str(folder)
@@ -70,24 +69,6 @@ def _cache_if_possible(dispatcher: Any, function: Callable[..., Any]) -> None:
             dispatcher._cache._cache_file._source_stamp = fingerprint(function.__module__)
     finally:
         config.CACHE_DIR = chosen
-
-
-def _private_cache_folder() -> Path | None:
-    """A cache is code that gets run, so nobody else may be able to write to it, or to swap a folder above it."""
-    user = os.geteuid()
-    for cache in (os.environ.get("XDG_CACHE_HOME") or "~/.cache", None):
-        with suppress(OSError, RuntimeError):  # no such folder, or none that can be written
-            folder = Path(cache or tempfile.gettempdir()).expanduser().resolve() / f"tasteflow-kernels-{user}"
-            folder.parent.mkdir(mode=0o700, exist_ok=True)
-            folder.mkdir(mode=0o700, exist_ok=True)
-            own, above = folder.lstat(), [parent.stat() for parent in folder.parents]
-            private = own.st_uid == user and stat.S_ISDIR(own.st_mode) and not own.st_mode & 0o077
-            fixed_in_place = all(
-                each.st_uid in (0, user) and (each.st_mode & stat.S_ISVTX or not each.st_mode & 0o022) for each in above
-            )
-            if private and fixed_in_place and os.access(folder, os.W_OK):
-                return folder
-    return None
 
 
 def _off_main_thread(compile_: Callable[[Any], Any], signature: Any) -> Any:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tasteflow.kernels.arrays import Ints, Mask, even_blocks
+from tasteflow.kernels.arrays import Ints, Mask, entry_rows, even_blocks
 from tasteflow.kernels.jit import kernel
 from tasteflow.ranking.top_n import NO_ITEM, Lists
 
@@ -20,6 +20,11 @@ class Caps(NamedTuple):
     starts: Ints
     groups: Ints
     most: Ints
+
+    def __and__(self, other: "Caps") -> "Caps":
+        order = np.argsort(np.concatenate([entry_rows(self.starts), entry_rows(other.starts)]), kind="stable")
+        groups = np.concatenate([self.groups, other.groups + len(self.most)])
+        return Caps(self.starts + other.starts, groups[order], np.concatenate([self.most, other.most]))
 
     def within(self, items: Ints, wanted: Mask) -> Mask:
         """Going down each list, the `wanted` places whose groups all still have room."""

@@ -16,6 +16,7 @@ from tasteflow.errors import InputError, TransientError
 from tasteflow.io.retries import retrying
 from tasteflow.reports.summary import EXACT_FORMATS, FORMULA_IDS
 from tasteflow.serving.export import Export, in_tables, known_inputs
+from tasteflow.serving.rules import Rules
 from tasteflow.serving.similar import SimilarItems
 from tasteflow.serving.version import Version
 from tasteflow.store.forgotten import last_forgetting
@@ -66,16 +67,16 @@ def _publish(store: Store, config: Config, replace: bool) -> dict[str, Any]:
     """The result is about the lists, with `similar` for the similar items; or about those, if they are alone."""
     from tasteflow.io.sinks.files import format_of
 
-    settings = config.publish.model_copy(update={"n": config.publish.n or config.n})
+    settings = config.list_rules
     # The pointer is read under the lock, so that the last to write has the last version.
     with _publishing_lock(store):
         version, written = Version.open(store), list[dict[str, Any]]()
+        rules = Rules(version, settings)
+        rules.require_items()
         for destination, table in ((settings.to, settings.table), (settings.similar_to, settings.similar_table)):
             if not destination:
                 continue
-            export = Export(version, settings)
-            if not export.has_items:
-                raise InputError("The filters in [publish] leave no item, so the published lists stay as they were.")
+            export = Export(rules)
             of_users = not written and bool(settings.to)
             is_csv = not is_postgres(destination) and format_of(Path(destination)) == "csv"
             users, items = _leave_out_changed_ids(export) if is_csv else (0, 0)

@@ -29,9 +29,8 @@ def _switch(config: Config, action: Action, version: str | None, reason: str, an
         if not wanted:
             raise InputError(f"There is no version before {previous} to roll back to.")
         manifest = store.manifest(wanted)
-        opened = Version(store, manifest)
-        for name in manifest.models:
-            opened.model(name)  # a damaged version must not become the current one
+        manifest.require_families()
+        Version(store, manifest).verify()  # a damaged version must not become the current one
         store.record(action, manifest.version, reason)
     refresh_pages(store)
     done = f"Version {manifest.version} is now current, but its lists are not published."

@@ -11,6 +11,7 @@ from tasteflow.store.artifacts import DamagedArtifact
 from tasteflow.store.files import replacing
 from tasteflow.store.history import History
 from tasteflow.store.live import live_record
+from tasteflow.store.manifest import Manifest
 from tasteflow.store.versions import Store
 
 
@@ -29,6 +30,13 @@ def refresh_pages(store: Store) -> None:
             text = text.replace("<!-- status -->", _status(history, manifest.version))
             with replacing(page) as draft:
                 draft.write_text(text.replace("<!-- live accuracy -->", live), encoding="utf-8")
+
+
+def page_of(store: Store, manifest: Manifest) -> bytes:
+    """A store from 0.1.0 has no pages until its next run, and so gives the bare report."""
+    with suppress(FileNotFoundError):
+        return store.page(manifest.version).read_bytes()
+    return store.artifact(manifest, "report").open().read("report.html")[:]
 
 
 def _status(history: History, version: str) -> str:

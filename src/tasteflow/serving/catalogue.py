@@ -1,7 +1,6 @@
 """Between the text IDs that users know and the dense ones that models do."""
 
 import re
-import warnings
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tasteflow.errors import InputError, InputWarning, nearest, quoted, unknown
+from tasteflow.errors import InputError, nearest, quoted, unknown, warn
 from tasteflow.kernels.arrays import Ints
 from tasteflow.store.artifacts import Contents
 from tasteflow.text import as_id, as_seen, name_key
@@ -23,6 +22,8 @@ _EXTRAS = (r"^$", r"^\d+: ", r"^\d+: |\(\d{4}\)$", r"(?i)^(\d+: )?(the )?|(, the
 class Ids:
     def __init__(self, kind: str, rows: Contents) -> None:
         self.kind, self._rows = kind, rows
+        self.suggests = True
+        """Whether a message about an unknown one names the nearest, which takes as long as a hundred queries."""
 
     @cached_property
     def texts(self) -> list[str]:
@@ -43,8 +44,12 @@ class Ids:
 
     def get(self, value: object) -> int:
         text = as_id(value)
+        return self._lookalike(text) if (dense := self.get_id(text)) == UNKNOWN else dense
+
+    def get_id(self, text: str) -> int:
+        """The one with that very ID."""
         place = bisect_left(self.texts, text)
-        return place if place < len(self) and self.texts[place] == text else self._lookalike(text)
+        return place if place < len(self) and self.texts[place] == text else UNKNOWN
 
     def exact(self, texts: Iterable[str]) -> Ints:
         return np.fromiter(map(self._dense.get, texts, repeat(UNKNOWN)), np.int64)
@@ -65,7 +70,7 @@ class Ids:
 
     def find(self, value: object, advice: str = "") -> int:
         if (dense := self.get(value)) == UNKNOWN:
-            raise unknown(self.kind, as_id(value), self.known(), advice)
+            raise unknown(self.kind, as_id(value), self.known() if self.suggests else [], advice)
         return dense
 
     def known(self) -> list[str]:
@@ -76,12 +81,10 @@ class Ids:
         missing = np.flatnonzero(dense == UNKNOWN)
         if len(missing):
             first = as_id(given[missing[0]])
-            matches = nearest(first, self.known()) if first else []
+            matches = nearest(first, self.known()) if first and self.suggests else []
             hint = f" (nearest: {quoted(matches)})" if matches else ""
             count = f"{len(missing):,} of {len(given):,}"
-            warnings.warn(
-                f"{count} {self.kind}s are unknown and {consequence}, such as {first!r}{hint}.", InputWarning, 2
-            )
+            warn(f"{count} {self.kind}s are unknown and {consequence}, such as {first[:200]!r}{hint}.")
 
 
 class Items(Ids):

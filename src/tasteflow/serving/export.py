@@ -16,15 +16,13 @@ from tasteflow.config.inputs import inputs_of, require_not_input
 from tasteflow.config.loading import query_config
 from tasteflow.config.options import FILE_OPTIONS, ExportOptions, ListOptions, given_options
 from tasteflow.config.schema import Config
-from tasteflow.data.histories import NEW_USER, Histories, pair_keys
-from tasteflow.data.weights import Target
+from tasteflow.data.histories import NEW_USER
 from tasteflow.errors import InputError, unknown
-from tasteflow.kernels.arrays import Arrays, Ints, Mask, as_table, even_blocks, joined
+from tasteflow.kernels.arrays import Arrays, Mask, as_table, even_blocks, joined
 from tasteflow.serving.catalogue import UNKNOWN
 from tasteflow.serving.filters import Filters
-from tasteflow.serving.given import listed_ids
-from tasteflow.serving.lists import make_lists
 from tasteflow.serving.matrices import factor_table, score_tables, similarity_tables
+from tasteflow.serving.rules import Rules
 from tasteflow.serving.similar import SimilarItems, similarity_model
 from tasteflow.serving.users import UserBatch
 from tasteflow.serving.version import Choice, Version
@@ -34,54 +32,17 @@ from tasteflow.text import progress
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from tasteflow.io.formats.table import TableSource
-
 TableKind = Literal["lists", "similar", "similarities", "scores", "user-factors", "item-factors"]
 
 _ROWS_PER_BLOCK = 25_000
 
 
 class Export:
-    def __init__(self, version: Version, options: ExportOptions) -> None:
-        self.version, self.options = version, options
-        self.filters = Filters.of(version, options)
-        self._left_out = _left_out_pairs(version, options.leave_out_pairs)
-        self._targets, self._target_of = self._read_preferences()
-        self.choice = Choice(self._model(), self._targets[0], options.repeats)
-        self._users = np.arange(len(version.users))
-        if options.leave_out_users is not None:
-            given = listed_ids(options.leave_out_users, "user", version)
-            dense = version.users.get_all(given)
-            version.users.warn_unknown(given, dense, "have no list to leave out")
-            self._users = np.setdiff1d(self._users, dense)
-        if options.visitors is not None and version.users.get(options.visitors) != UNKNOWN:
-            raise InputError(f"{options.visitors!r} is a real user. Choose another ID for the visitors' list.")
-
-    def _read_preferences(self) -> tuple[list[Target], Ints]:
-        """The distinct targets, the default first, and each user's place among them."""
-        version, options, aspects = self.version, self.options, self.version.manifest.aspects
-        default = version.choose_ranker(options.model, options.weights, options.blend).target
-        targets, target_of = {default: 0}, np.zeros(len(version.users), np.int64)
-        if options.preferences is not None:
-            from tasteflow.io.queries import read_preferences
-
-            preferences = read_preferences(options.preferences, version.manifest.data)
-            dense = version.users.get_all(preferences)
-            version.users.warn_unknown(list(preferences), dense, "their preferences were left out")
-            for user, (name, weights) in zip(dense, preferences.items(), strict=True):
-                try:
-                    target = Target.of(weights, default.blend, aspects) if weights else default
-                except InputError as error:
-                    raise InputError(f"In the preferences of {name!r}: {error}") from None
-                if user != UNKNOWN:
-                    target_of[user] = targets.setdefault(target, len(targets))
-        return list(targets), target_of
-
-    def _model(self) -> str:
-        """One model answers for everyone, so it must take weights if anyone has them."""
-        options, personal = self.options, self._targets[-1].named(self.version.manifest.aspects)
-        weights = personal if len(self._targets) > 1 else options.weights
-        return self.version.choose_ranker(options.model, weights, options.blend).model
+    def __init__(self, rules: Rules) -> None:
+        self._rules, self.version, self.options, self.filters = rules, rules.version, rules.options, rules.filters
+        self._users, visitors = np.flatnonzero(~rules.hidden), rules.options.visitors
+        if visitors is not None and self.version.users.get(visitors) != UNKNOWN:
+            raise InputError(f"{visitors!r} is a real user. Choose another ID for the visitors' list.")
 
     def leave_out(self, users: Mask, items: Mask) -> tuple[int, int]:
         """Before ranking, so that lists stay full. Returns how many users and items were not left out already."""
@@ -106,29 +67,14 @@ class Export:
 
     def columns(self, block: slice) -> Arrays:
         """In the users' order. The visitors' list leads the first block."""
-        users = self._users[block]
-        targets = self._target_of[users]
-        groups = [self._lists(users[targets == target], target) for target in np.unique(targets) if len(users)]
-        columns = joined(groups or [self._lists(users, 0)])
-        if len(groups) > 1:
-            order = np.argsort(self.version.users.get_all(columns["user"]), kind="stable")
-            columns = {name: values[order] for name, values in columns.items()}
+        columns = self._answer(UserBatch.stored(self.version, self._users[block]))
         if self.options.visitors is not None and block.start == 0 < block.stop:
             visitor = UserBatch.stored(self.version, np.array([NEW_USER]), np.array([self.options.visitors], object))
-            columns = joined([self._answer(visitor, 0), columns])
+            columns = joined([self._answer(visitor), columns])
         return columns
 
-    def _lists(self, users: Ints, target: int) -> Arrays:
-        batch = UserBatch.stored(self.version, users)
-        batch = batch.with_repeats() if self.options.repeats else batch
-        if self._left_out is not None:
-            left_out = self._left_out.take(users)
-            batch = batch.without(left_out.rows, left_out.items)
-        return self._answer(batch, target)
-
-    def _answer(self, batch: UserBatch, target: int) -> Arrays:
-        choice = replace(self.choice, target=self._targets[target])
-        columns = make_lists(self.version, choice, batch, self.options.n, self.filters, self.options.reasons)
+    def _answer(self, batch: UserBatch) -> Arrays:
+        columns = self._rules.lists(batch, self._rules.choice, self.options.n, self.filters, self.options.reasons)
         if self.options.reasons:  # as text, which every kind of file and table can hold
             cited = [json.dumps(items, ensure_ascii=False) for items in columns["reason_items"]]
             columns["reason_items"] = np.array(cited, object)
@@ -165,8 +111,8 @@ def export_to(
     if wide and kind not in ("similarities", "scores"):
         raise InputError("Only the similarities and the scores can be wide. Choose one with --table.")
     if kind == "lists":
-        lists = Export(version, options)
-        return lists.choice, write_tables(path, in_tables(lists, config.workers if config else None))
+        rules = Rules(version, options)
+        return rules.choice, write_tables(path, in_tables(Export(rules), config.workers if config else None))
     if kind == "similar":
         for name in sorted(given.keys() - {each.name for each in fields(ListOptions)}):
             raise InputError(f"--{name.replace('_', '-')} is about users, so it does not apply to similar items.")
@@ -195,16 +141,3 @@ def known_inputs(store: Store, config: Config | None = None) -> list[object]:
     with suppress(InputError):  # a query from Python needs no settings, so broken ones must not stop it
         config = config or query_config()
     return inputs_of(*([config.model_dump()] if config else []), *(each.config for each in store.manifests()))
-
-
-def _left_out_pairs(version: Version, source: "TableSource | None") -> Histories | None:
-    if source is None:
-        return None
-    from tasteflow.io.queries import read_pairs
-
-    users, items = read_pairs(source, version.manifest.data)
-    user_ids, item_ids = version.users.get_all(users), version.items.get_all(items)
-    version.users.warn_unknown(users, user_ids, "have no list to leave pairs out of")
-    version.items.warn_unknown(items, item_ids, "cannot be listed")
-    keys = np.unique(pair_keys(user_ids, item_ids))
-    return Histories.from_keys(keys[keys >= 0], None, len(version.users))

@@ -4,6 +4,7 @@ import operator
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from itertools import chain
 from numbers import Real
 from pathlib import Path
@@ -19,16 +20,19 @@ from tasteflow.io.columns.names import attribute_name
 from tasteflow.kernels.arrays import Mask, starts_of
 from tasteflow.ranking.limits import Caps
 from tasteflow.ranking.top_n import Lists
-from tasteflow.serving.catalogue import UNKNOWN
-from tasteflow.serving.given import IdSource, listed_ids
+from tasteflow.serving.catalogue import UNKNOWN, Items
+from tasteflow.serving.given import listed_ids
 from tasteflow.serving.ratings import rating_columns
 from tasteflow.serving.version import Choice, Version
 from tasteflow.text import as_number
 
 Conditions: TypeAlias = str | Sequence[str] | Mapping[str, Any]
+Listed: TypeAlias = tuple[list[object] | None, list[object] | None]
+"""The only items that may be listed, and those that never may."""
 
 _CONDITION = re.compile(r"([^<>=!~]+)(<=|>=|!=|<|>|=|~)(.+)", re.DOTALL)
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_SCANS_KEPT = 64
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,8 @@ class Filters:
     min_predicted: float | None = None
 
     @classmethod
-    def of(cls, version: Version, options: ListOptions) -> "Filters":
+    def of(cls, version: Version, options: ListOptions, listed: Listed | None = None) -> "Filters":
+        """`listed` saves reading the options' tables again."""
         if not isinstance(options.n, int | np.integer) or options.n < 1:
             raise InputError(f"A list needs at least one place, and n is {options.n!r}.")
         if (least := options.min_predicted) is not None:
@@ -48,8 +53,16 @@ class Filters:
             if not isinstance(least, Real) or not least <= version.manifest.scales[0].high:
                 top = version.manifest.scales[0].high
                 raise InputError(f"The least predicted rating must be a number up to {top:g}, and it is {least!r}.")
-        caps = _caps(version, options.most_per) if options.most_per else None
-        return cls(_allowed_items(version, options), caps, least)
+        limits = tuple(named_values(options.most_per or [], "brewery=2"))
+        caps = version.cached(_recent)(_caps, limits) if limits else None
+        return cls(_allowed_items(version, options, listed or listed_in(version, options)), caps, least)
+
+    def __and__(self, other: "Filters") -> "Filters":
+        """What both let through."""
+        masks = [each.allowed for each in (self, other) if each.allowed is not None]
+        least = [each.min_predicted for each in (self, other) if each.min_predicted is not None]
+        caps = self.caps & other.caps if self.caps and other.caps else self.caps or other.caps
+        return Filters(np.all(masks, axis=0) if masks else None, caps, max(least, default=None))
 
     def passing(self, version: Version, choice: Choice, users: Histories, lists: Lists) -> Mask:
         """The places that the limits leave. `allowed` is for the ranking itself to apply."""
@@ -60,27 +73,36 @@ class Filters:
         return self.caps.within(lists.items, passed) if self.caps else passed
 
 
-def _allowed_items(version: Version, options: ListOptions) -> Mask | None:
+def _recent(version: Version) -> Callable[..., Any]:
+    """Remembers what was made of the attributes, as a site asks for the same few filters again and again."""
+    return lru_cache(_SCANS_KEPT)(partial(lambda items, scan, *given: scan(items, *given), version.items))
+
+
+def _allowed_items(version: Version, options: ListOptions, listed: Listed) -> Mask | None:
     """None if every item is."""
-    masks = [_matching(version, *condition) for condition in _conditions(options.where or ())]
+    masks = [version.cached(_recent)(_matching, *condition) for condition in conditions_in(options.where or ())]
     if options.min_ratings:
         masks.append(version.counts >= options.min_ratings)
     if options.max_ratings is not None:
         masks.append(version.counts <= options.max_ratings)
-    if only := [each for each in (options.only, _table(options.only_file)) if each is not None]:
+    only, never = listed
+    if only is not None:
         masks.append(_marked(version, only, required=True))
-    if never := [each for each in (options.never, _table(options.never_file)) if each is not None]:
+    if never is not None:
         masks.append(~_marked(version, never, required=False))
     return np.all(masks, axis=0) if masks else None
 
 
-def _table(source: Any) -> Any:
-    """Here a text names a file. Among IDs it would be one."""
-    return Path(source) if isinstance(source, str) else source
+def listed_in(version: Version, options: ListOptions) -> Listed:
+    def read(items: Any, table: Any) -> list[object] | None:
+        # As a table, a text names a file. Among IDs it would be one.
+        sources = [each for each in (items, Path(table) if isinstance(table, str) else table) if each is not None]
+        return [item for source in sources for item in listed_ids(source, "item", version)] if sources else None
+
+    return read(options.only, options.only_file), read(options.never, options.never_file)
 
 
-def _marked(version: Version, sources: Sequence[IdSource], required: bool) -> Mask:
-    given = [item for source in sources for item in listed_ids(source, "item", version)]
+def _marked(version: Version, given: list[object], required: bool) -> Mask:
     dense = version.items.get_all(given)
     if required and given and (dense == UNKNOWN).all():
         version.items.find(given[0], "None of the items to choose from is known.")
@@ -90,10 +112,10 @@ def _marked(version: Version, sources: Sequence[IdSource], required: bool) -> Ma
     return marked
 
 
-def _conditions(where: Conditions) -> Iterable[tuple[str, str, list[str]]]:
+def conditions_in(where: Conditions) -> Iterable[tuple[str, str, tuple[str, ...]]]:
     if isinstance(where, Mapping):
         for attribute, value in where.items():
-            yield attribute, "=", [str(each) for each in (value if isinstance(value, list | tuple | set) else [value])]
+            yield attribute, "=", tuple(map(str, value if isinstance(value, list | tuple | set) else [value]))
         return
     for condition in [where] if isinstance(where, str) else where:
         if not (match := _CONDITION.fullmatch(condition)):
@@ -102,26 +124,26 @@ def _conditions(where: Conditions) -> Iterable[tuple[str, str, list[str]]]:
             raise InputError(
                 f"{condition!r} holds two conditions. Give each its own --where, or its own place in a list."
             )
-        yield match[1], match[2], match[3].split("|")
+        yield match[1], match[2], tuple(match[3].split("|"))
 
 
-def _values_of(version: Version, attribute: str) -> tuple[list[str | None], dict[str, list[str]]]:
+def values_of(items: Items, attribute: str) -> tuple[list[str | None], dict[str, list[str]]]:
     """Each item's value, and the parts of each distinct one."""
-    attributes, name = version.items.attributes, attribute_name(attribute)
+    attributes, name = items.attributes, attribute_name(attribute)
     if name != "name" and name not in attributes:
         raise unknown("item attribute", attribute.strip(), ["name", *attributes])
-    cells = version.items.names.tolist() if name == "name" else attributes[name]
+    cells = items.names.tolist() if name == "name" else attributes[name]
     return cells, {cell: [part.strip() for part in cell.split("|")] for cell in set(cells) if cell is not None}
 
 
-def _caps(version: Version, most_per: list[str]) -> Caps:
+def _caps(items: Items, limits: Sequence[tuple[str, float]]) -> Caps:
     """An item counts towards each part of its value, and an item with no value towards nothing."""
     numbers: dict[tuple[int, str], int] = {}
-    groups, most = [list[int]() for _ in range(len(version.items))], list[int]()
-    for at, (attribute, limit) in enumerate(named_values(most_per, "brewery=2")):
+    groups, most = [list[int]() for _ in range(len(items))], list[int]()
+    for at, (attribute, limit) in enumerate(limits):
         if limit < 1 or not limit.is_integer():
             raise InputError(f"The most items for each {attribute} must be a whole number, 1 or more, not {limit:g}.")
-        cells, parts = _values_of(version, attribute)
+        cells, parts = values_of(items, attribute)
         own = {
             cell: sorted({numbers.setdefault((at, piece.casefold()), len(numbers)) for piece in pieces if piece})
             for cell, pieces in parts.items()
@@ -133,10 +155,10 @@ def _caps(version: Version, most_per: list[str]) -> Caps:
     return Caps(starts, np.fromiter(chain.from_iterable(groups), np.int64), np.array(most, np.int64))
 
 
-def _matching(version: Version, attribute: str, relation: str, wanted: list[str]) -> Mask:
+def _matching(items: Items, attribute: str, relation: str, wanted: Sequence[str]) -> Mask:
     """An item with no value meets only `!=`. A value like Comedy|Drama equals each of its parts."""
     name = attribute_name(attribute)
-    cells, parts = _values_of(version, attribute)
+    cells, parts = values_of(items, attribute)
     matched: set[str] = set()
     for value in wanted:
         test = _test(relation, value.strip())

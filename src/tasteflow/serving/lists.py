@@ -8,7 +8,7 @@ import numpy as np
 from tasteflow.config.options import RecommendOptions
 from tasteflow.data.histories import Pairs
 from tasteflow.errors import InputError
-from tasteflow.kernels.arrays import Arrays, starts_of
+from tasteflow.kernels.arrays import Arrays, Mask, starts_of
 from tasteflow.ranking.limits import rank_within
 from tasteflow.ranking.top_n import Lists, rank
 from tasteflow.serving.filters import Filters
@@ -22,20 +22,26 @@ from tasteflow.text import as_id
 def recommend(
     version: Version, users: Sequence[object], options: RecommendOptions, reasons: bool = True
 ) -> tuple[Choice, Arrays]:
+    choice = replace(version.choose_ranker(options.model, options.weights, options.blend), repeats=options.repeats)
+    batch = batch_for(version, users, options)
+    batch = batch.with_repeats() if options.repeats else batch
+    return choice, make_lists(version, choice, batch, options.n, Filters.of(version, options), reasons)
+
+
+def batch_for(
+    version: Version, users: Sequence[object], options: RecommendOptions, hidden: Mask | None = None
+) -> UserBatch:
     """No `users` means those in a table of new ratings, or else one visitor."""
     if options.rated and options.ratings is not None:
         raise InputError("Give --rated or --ratings, not both.")
-    choice = version.choose_ranker(options.model, options.weights, options.blend)
     ids, ratings = list(dict.fromkeys(map(as_id, users))), None
     passed = parse_rated(version, options.rated) if options.rated else options.ratings
     if passed is not None:
         ratings = NewRatings.read(version, passed, ids or [VISITOR])
         ids = ids or sorted(set(ratings.users))
     # {item: rating} is plainly about the user named, even if none of its items is known.
-    batch = UserBatch.of(version, ids or [VISITOR], ratings, options.new or not (passed is None or is_table(passed)))
-    if options.repeats:
-        choice, batch = replace(choice, repeats=True), batch.with_repeats()
-    return choice, make_lists(version, choice, batch, options.n, Filters.of(version, options), reasons)
+    allow_new = options.new or not (passed is None or is_table(passed))
+    return UserBatch.of(version, ids or [VISITOR], ratings, allow_new, hidden)
 
 
 def make_lists(
@@ -76,6 +82,13 @@ def _ranked(version: Version, choice: Choice, batch: UserBatch, n: int, filters:
         n,
         len(version.items),
     )
+
+
+def labelled_pairs(
+    version: Version, choice: Choice, users: Sequence[str], items: Sequence[str], predicted: Arrays
+) -> Arrays:
+    pairs = {"user": np.array(users, object), "item": np.array(items, object)}
+    return pairs | predicted | provenance(version, choice.model, len(users))
 
 
 def provenance(version: Version, model: str, rows: int) -> Arrays:

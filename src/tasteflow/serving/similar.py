@@ -30,9 +30,7 @@ _ROWS_PER_BLOCK = 5_000
 def similar(version: Version, item: object, options: ListOptions) -> tuple[str, Arrays]:
     """Returns the model that answered, and its rows."""
     finder = SimilarItems(version, options, Filters.of(version, options))
-    columns = finder.rows(np.array([version.items.find(item)]))
-    del columns["item"], columns["rank"]
-    return finder.model, {"item": columns.pop("other"), **columns}
+    return finder.model, finder.like(item)
 
 
 class SimilarItems:
@@ -56,6 +54,11 @@ class SimilarItems:
 
     def columns(self, block: slice) -> Arrays:
         return self.rows(self._items[block])
+
+    def like(self, item: object) -> Arrays:
+        columns = self.rows(np.array([self.version.items.find(item)]))
+        del columns["item"], columns["rank"]
+        return {"item": columns.pop("other"), **columns}
 
     def rows(self, items: Ints) -> Arrays:
         version, filters = self.version, self._filters

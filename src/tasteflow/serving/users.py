@@ -125,6 +125,8 @@ def _for_models(version: Version, given: Floats) -> Floats:
 @dataclass(frozen=True)
 class UserBatch:
     ids: NDArray[Any]
+    dense: Ints
+    """UNKNOWN for a user whom the version does not have."""
     histories: Histories
     excluded: Pairs
     """What must stay out of each user's list."""
@@ -132,21 +134,34 @@ class UserBatch:
     @classmethod
     def stored(cls, version: Version, dense: Ints, ids: NDArray[Any] | None = None) -> "UserBatch":
         ids = version.users.array[dense] if ids is None else ids
-        return cls(ids, version.histories.take(dense), version.excluded.take(dense).pairs)
+        return cls(ids, dense, version.histories.take(dense), version.excluded.take(dense).pairs)
 
     @classmethod
     def of(
-        cls, version: Version, users: Sequence[object], ratings: NewRatings | None = None, allow_new: bool = False
+        cls,
+        version: Version,
+        users: Sequence[object],
+        ratings: NewRatings | None = None,
+        allow_new: bool = False,
+        hidden: Mask | None = None,
     ) -> "UserBatch":
-        """An unknown user is taken for a typing slip, unless ratings came with them or `allow_new` is set."""
+        """An unknown user is taken for a typing slip, unless ratings came with them or `allow_new` is set.
+
+        The stored users who are marked as `hidden` count as unknown.
+        """
         ids = [as_id(user) for user in users]
         dense = np.array([version.users.get(ids[0])]) if len(ids) == 1 else version.users.get_all(ids)
+        if hidden is not None:
+            dense[hidden[dense]] = UNKNOWN
         expected = {VISITOR, *(ratings.users if ratings else ())}
         for row in () if allow_new else np.flatnonzero(dense == UNKNOWN):
             if ids[row] not in expected:
                 version.users.find(ids[row], "For a new user, pass their ratings or --new (new=True in Python).")
         batch = cls.stored(version, dense, np.array(ids, object))
         return batch._with(ratings) if ratings else batch
+
+    def take(self, rows: Ints) -> "UserBatch":
+        return UserBatch(self.ids[rows], self.dense[rows], self.histories.take(rows), self.excluded.take(rows))
 
     def with_repeats(self) -> "UserBatch":
         """Only what a user disliked then stays out of their list."""

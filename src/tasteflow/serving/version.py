@@ -70,6 +70,14 @@ class Version:
         opened.last_forgetting = forgetting
         return opened
 
+    def verify(self) -> None:
+        """Finds now any damage that a query could meet later."""
+        for contents in (self._rows, self._served, self._catalogue, *self._fits.values()):
+            contents.verify()
+        for name, entry in self.manifest.models.items():
+            if entry.usable:
+                self.model(name)
+
     @cached_property
     def histories(self) -> Histories:
         """What the models were fitted on."""

@@ -77,9 +77,7 @@ class Artifact:
         }
         if not present - {_INDEX} <= self._files.keys():
             raise DamagedArtifact(self.root)
-        contents = self.open()
-        for name in self._files:
-            contents.read(name)
+        self.open().verify()
 
 
 class Contents:
@@ -108,6 +106,10 @@ class Contents:
             raise DamagedArtifact(self._path / name)
         self._unchecked.pop(name, None)
         return self._maps[name]
+
+    def verify(self) -> None:
+        for name in self._files:
+            self.read(name)
 
     def json(self, name: str) -> Any:
         return json.loads(self.read(f"{name}.json")[:])

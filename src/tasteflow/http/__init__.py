@@ -1,0 +1,1 @@
+"""`tasteflow serve`: the HTTP API and the explorer, as a thin layer over serving/."""

@@ -1,0 +1,128 @@
+"""Keeps what answers in step with the store and the settings.
+
+A new state is made ready on a thread of its own, and then takes the old one's place whole. A request reads the state
+once, so its answer comes from one version under one set of rules.
+"""
+
+import gc
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tasteflow.config.options import FILE_OPTIONS
+from tasteflow.config.schema import Config, PublishConfig
+from tasteflow.errors import InputError, warnings_collected
+from tasteflow.serving.rules import Rules, RuleTables
+from tasteflow.serving.site import Site
+from tasteflow.serving.version import Version
+from tasteflow.store.forgotten import last_forgetting
+from tasteflow.store.versions import Store
+
+POLL_SECONDS = 0.2
+_RETRY_SECONDS = 5
+
+# These are shown to anyone, so they name no file, user or item. The log has the rest.
+_UNTRAINED = "No version has been trained yet."
+_DAMAGED = "The current version is damaged, or cannot be read."
+_BAD_RULES = "The settings under [publish], or a file that they name, cannot be used."
+
+
+@dataclass(frozen=True)
+class State:
+    site: Site | None = None
+    problems: dict[str, str] = field(default_factory=dict)
+    """What anyone may be told, and its cause."""
+
+
+class Follower:
+    def __init__(self, store: Store, load: Callable[[], Config], file: Path, announce: Callable[[str], None]) -> None:
+        """`load` gives the settings, and is called again when `file` changes."""
+        self.state = State()
+        self._store, self._load, self._announce = store, load, announce
+        self._file, self._tables = file, list[Path]()
+        self._good_rules: tuple[PublishConfig, RuleTables] | None = None
+        self._pointer: object = None
+        self._stamps_read: object = None
+        self._stamps_seen = self._stamps()
+        self._tried_at, self._has_garbage = 0.0, False
+
+    def look(self) -> None:
+        if self._has_garbage:  # an old version's cycles would keep its files mapped
+            gc.collect()
+        stamps, current = self._stamps(), None
+        with suppress(InputError, OSError):
+            current = self._store.current()
+        # A file that changed since the last look may be half written.
+        settled, self._stamps_seen = stamps == self._stamps_seen, stamps
+        edited = settled and stamps != self._stamps_read
+        due = bool(self.state.problems) and time.monotonic() - self._tried_at > _RETRY_SECONDS
+        pointer = current, last_forgetting(self._store)
+        self._has_garbage = pointer != self._pointer or edited or due
+        if self._has_garbage:
+            self._pointer, self._tried_at = pointer, time.monotonic()
+            self._stamps_read = stamps if settled else self._stamps_read
+            reread = edited or not self._good_rules or (settled and _BAD_RULES in self.state.problems)
+            with warnings_collected():  # they may name users, and publishing reports them
+                self._change_to(self._best_state(reread))
+
+    def _best_state(self, reread: bool) -> State:
+        """The current version under the present rules, or else the nearest to that which works."""
+        problems: dict[str, str] = {}
+        for version in self._versions(problems):
+            for fresh in [True] * reread + [False] * bool(self._good_rules):
+                try:
+                    rules = self._read_rules(version) if fresh else self._good_rules
+                    assert rules
+                    site = Site(Rules(version, *rules))
+                    site.warm_up()
+                except Exception as error:
+                    problems.setdefault(_BAD_RULES, str(error))
+                else:
+                    self._good_rules = rules
+                    return State(site, problems)
+        return State(None, problems)
+
+    def _versions(self, problems: dict[str, str]) -> Iterator[Version]:
+        store, old = self._store, self.state.site and self.state.site.version
+        finders: list[Callable[[], str | None]] = [store.current, store.rollback_target]
+        finders.insert(1, lambda: old.manifest.version if old else None)
+        for find in finders:
+            try:
+                name = find()
+                # What was opened before someone was forgotten still holds them.
+                if old and (name, last_forgetting(store)) == (old.manifest.version, old.last_forgetting):
+                    version = old
+                elif name:
+                    version = Version.open(store, name)
+                    version.verify()
+                else:
+                    problems |= {} if problems else {_UNTRAINED: "Run `tasteflow train`."}
+                    continue
+            except Exception as error:  # damage can show as any kind
+                problems.setdefault(_DAMAGED, str(error))
+            else:
+                yield version
+
+    def _read_rules(self, version: Version) -> tuple[PublishConfig, RuleTables]:
+        options = self._load().list_rules
+        self._tables = [path for name in FILE_OPTIONS if (path := getattr(options, name))]
+        self._stamps_read = self._stamps_seen = self._stamps()
+        return options, RuleTables.read(version, options)
+
+    def _stamps(self) -> list[tuple[int, int, int] | None]:
+        def stamp(path: Path) -> tuple[int, int, int] | None:
+            with suppress(OSError):
+                return (status := path.stat()).st_ino, status.st_size, status.st_ctime_ns
+            return None
+
+        return [stamp(path) for path in (self._file, *self._tables)]
+
+    def _change_to(self, state: State) -> None:
+        before, self.state = self.state, state
+        for problem, cause in state.problems.items() - before.problems.items():
+            self._announce(f"{problem} {cause}")
+        old, new = (each.site and each.site.version.manifest.version for each in (before, state))
+        if new and (new != old or state.problems != before.problems):
+            self._announce(f"Answering from version {new}.")

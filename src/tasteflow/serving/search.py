@@ -1,0 +1,55 @@
+"""Finding items and users by part of a name, as someone types it."""
+
+import numpy as np
+
+from tasteflow.kernels.arrays import Ints, Mask
+from tasteflow.serving.answers import Rows
+from tasteflow.serving.version import Version
+from tasteflow.text import name_key
+
+
+def search_items(version: Version, text: str, n: int) -> Ints:
+    return _matches(version.cached(_item_keys), version.items.get_id(text), version.counts, text)[:n]
+
+
+def search_users(version: Version, text: str, n: int, hidden: Mask) -> Ints:
+    found = _matches(version.cached(_user_keys), version.users.get_id(text), version.rated.lengths, text)
+    return found[~hidden[found]][:n]
+
+
+def describe_items(version: Version, dense: Ints) -> Rows:
+    items = version.items
+    return [
+        {
+            "item": items.texts[each],
+            "name": items.names[each],
+            "count": int(version.counts[each]),
+            "attributes": {name: cells[each] for name, cells in items.attributes.items() if cells[each] is not None},
+        }
+        for each in dense.tolist()
+    ]
+
+
+def _item_keys(version: Version) -> list[str]:
+    return [f" {name_key(name or text)}" for name, text in zip(version.items.names, version.items.texts, strict=True)]
+
+
+def _user_keys(version: Version) -> list[str]:
+    return [f" {name_key(text)}" for text in version.users.texts]
+
+
+def _matches(keys: list[str], by_id: int, counts: Ints, text: str) -> Ints:
+    """Those that hold every word. The one with that ID is first, then that very name, then those with words that
+    start so; and among equals the most rated."""
+    wanted, found = name_key(text), list(range(len(keys)))
+    words = set(wanted.split())
+    for word in words:
+        found = [at for at in found if word in keys[at]]
+    found += [by_id] * (by_id >= 0 and by_id not in found)
+    starts = [f" {word}" for word in words]
+
+    def grade(at: int) -> int:
+        return 0 if at == by_id else 1 if keys[at][1:] == wanted else 2 + any(each not in keys[at] for each in starts)
+
+    dense = np.array(found, np.int64)
+    return dense[np.lexsort((-counts[dense].astype(np.int64), np.fromiter(map(grade, found), np.int8)))]
