@@ -35,6 +35,7 @@ bench-defaults: .venv/.bench-installed
 bench: bench-defaults
 	$(BIN)/python -W ignore -m benchmarks.kernels
 	$(BIN)/python -W ignore -m benchmarks.calls
+	$(BIN)/python -W ignore -m benchmarks.serving
 
 # Optional: several GB, and Python 3.13. The benchmarks include LensKit once this exists.
 .venv-lenskit:

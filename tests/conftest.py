@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, settings
 # Before anything imports Prefect: the developer's own profile and server must play no part.
 for variable in [name for name in os.environ if name.startswith(("PREFECT_", "TASTEFLOW_"))]:
     del os.environ[variable]
+os.environ["TASTEFLOW_SERVE__PORT"] = "0"  # `up` starts the API, and the usual port may be in use
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # idle BLAS threads spin, and starve the other test process
 _prefect_home = tempfile.TemporaryDirectory()
 os.environ["PREFECT_HOME"] = _prefect_home.name

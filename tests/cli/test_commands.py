@@ -88,6 +88,7 @@ def test_the_demo_says_that_it_is_generated_and_spares_real_stores(cli, trained)
     assert result.status == 0
     assert result.out.startswith("Generated beer reviews")
     assert "aroma=3" in result.out
+    assert result.out.endswith(" serve --store .tasteflow-demo --config /dev/null --open\n")
     assert "your own versions" in cli("demo", "--store", trained).err
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import socket
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -68,6 +69,38 @@ def test_earlier_runs_are_there_and_nobody_else_gets_in(site):
     subprocess.run(["chmod", "-R", "g+rwX", site.store], check=True)
     wait_for(lambda: (site.store / "prefect").stat().st_mode & 0o777 == 0o700)
     assert site.password not in site.log.read_text()
+
+
+def test_the_api_comes_with_it_and_the_pages_link_to_each_other(site):
+    link = wait_for(lambda: re.search(r"works once: (\S+)", site.log.read_text()))[1]
+    with httpx.Client(base_url=link.partition("/signin")[0], trust_env=False, timeout=60) as visitor:
+        visitor.get(link)
+        assert visitor.get("/v1/about").json()["prefect_ui"] == site.address
+        run = json.loads(site.command("trigger", "retrain", "--json").stdout)["flow_run"]
+        [summary] = site.ask(
+            "artifacts/filter", artifacts={"flow_run_id": {"any_": [run]}, "key": {"any_": ["summary"]}}
+        )
+        report = visitor.get(re.search(r"\[Open the report\]\(<(.*?)>\)", summary["data"])[1])
+    assert f"tasteflow version {site.first['version']}" in report.text
+
+
+def test_a_busy_port_or_a_dead_api_never_stops_the_schedule(ratings):
+    ratings.to_csv("r.csv", index=False)
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        site = Site(".", {"TASTEFLOW_SERVE__PORT": str(port := taken.getsockname()[1])})
+        site.config.write_text(SETTINGS)
+        site.start()
+        wait_for(lambda: "The API waits for its port" in site.log.read_text())
+        retrained = site.command("trigger", "retrain")
+    try:
+        assert retrained.returncode == 0 and site.log.read_text().count("waits for its port") == 1
+        wait_for(lambda: "Answering from" in site.log.read_text())
+        site.children("tasteflow serve")[0].kill()
+        wait_for(lambda: site.log.read_text().count("Answering from") == 2)
+        assert httpx.get(f"http://127.0.0.1:{port}/healthz", trust_env=False).json()["status"] == "ok"
+    finally:
+        assert site.stop() == 0
+    socket.create_server(("127.0.0.1", port)).close()
 
 
 def test_the_schedule_picks_up_new_rows_and_then_finds_nothing(own_site, ratings):

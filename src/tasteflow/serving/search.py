@@ -31,25 +31,27 @@ def describe_items(version: Version, dense: Ints) -> Rows:
 
 
 def _item_keys(version: Version) -> list[str]:
-    return [f" {name_key(name or text)}" for name, text in zip(version.items.names, version.items.texts, strict=True)]
+    return [f" {name_key(name or text)} " for name, text in zip(version.items.names, version.items.texts, strict=True)]
 
 
 def _user_keys(version: Version) -> list[str]:
-    return [f" {name_key(text)}" for text in version.users.texts]
+    return [f" {name_key(text)} " for text in version.users.texts]
 
 
 def _matches(keys: list[str], by_id: int, counts: Ints, text: str) -> Ints:
-    """Those that hold every word. The one with that ID is first, then that very name, then those with words that
-    start so; and among equals the most rated."""
+    """Those that hold every word. First the one with that ID, then that very name, then those with the words whole,
+    and then with words that start so. Among equals, the most rated."""
     wanted, found = name_key(text), list(range(len(keys)))
     words = set(wanted.split())
     for word in words:
         found = [at for at in found if word in keys[at]]
     found += [by_id] * (by_id >= 0 and by_id not in found)
-    starts = [f" {word}" for word in words]
+    whole, starts = [f" {word} " for word in words], [f" {word}" for word in words]
 
     def grade(at: int) -> int:
-        return 0 if at == by_id else 1 if keys[at][1:] == wanted else 2 + any(each not in keys[at] for each in starts)
+        if at == by_id or keys[at][1:-1] == wanted:
+            return int(at != by_id)
+        return 2 + sum(any(each not in keys[at] for each in parts) for parts in (whole, starts))
 
     dense = np.array(found, np.int64)
     return dense[np.lexsort((-counts[dense].astype(np.int64), np.fromiter(map(grade, found), np.int8)))]

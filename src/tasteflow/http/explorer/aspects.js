@@ -29,7 +29,7 @@ export function showWeights(about, usual) {
   sliders().forEach((slider, at) => {
     const weight = (state.weights ?? usual)?.[about.aspects[at]] ?? 1;
     slider.max = Math.max(MOST_WEIGHT, weight);
-    slider.value = weight;
+    if (slider.valueAsNumber !== weight) slider.value = weight; // setting it would interrupt a drag
     $("b", slider.parentNode).textContent = `×${weight.toFixed(1)}`;
   });
 }

@@ -4,12 +4,13 @@ import { counted, h } from "./dom.js";
 import { change, state } from "./state.js";
 
 const ATTRIBUTES_SHOWN = 3;
+const IS_AN_ID = /(^|_)id$/;
 
 export const nameOf = (item) => item.name ?? item.item;
 
 /** Its first attributes, and how many people have it. */
 export function detailOf(item, about) {
-  const shown = Object.entries(item.attributes).slice(0, ATTRIBUTES_SHOWN);
+  const shown = Object.entries(item.attributes).filter(([name]) => !IS_AN_ID.test(name)).slice(0, ATTRIBUTES_SHOWN);
   const values = shown.map(([name, value]) => (about.attributes[name]?.numeric ? `${name} ${value}` : value.replaceAll("|", ", ")));
   return [...values, counted(item.count, about.feedback === "events" ? "user" : "rating")].join(" · ");
 }

@@ -33,11 +33,11 @@ export function showPerson(about, profile) {
   const favourites = profile.favourites.map((item) =>
     h("li", { class: "row spread" }, itemLink(item), item.rating != null && h("b", null, String(item.rating))),
   );
-  const summary = `${counted(profile.count, rates ? "rating" : "item")}. ${rates ? "Their favourites" : "Their latest"}:`;
+  const summary = `${counted(profile.count, rates ? "rating" : "item")} in this version`;
   fill(
     $("#history"),
     state.user && h("p", { class: "muted" }, profile.known ? summary : "This version has no history for them."),
-    profile.known && h("ul", null, favourites),
+    profile.known && h("ul", { "aria-label": rates ? "Their favourites" : "Their latest" }, favourites),
   );
   fill($("#rated"), [...state.rated.keys()].map((id) => ratedRow(itemOf(id), about)));
 }
