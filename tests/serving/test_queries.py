@@ -1,9 +1,15 @@
+import gc
+import weakref
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from tasteflow import InputError, InputWarning, Recommender
 from tasteflow.config.schema import Config
+from tasteflow.ranking.top_n import rank
+from tasteflow.serving.version import Version
+from tasteflow.store.versions import Store
 from tests.support import ITEM, OVERALL, USER, write
 
 every_model = pytest.mark.parametrize(
@@ -138,3 +144,17 @@ def test_an_ambiguous_name_lists_its_candidates(train):
 def test_mistakes_are_named(recommender, options, message):
     with pytest.raises(InputError, match=message):
         recommender.recommend("generated-3", **options)
+
+
+def test_a_scorer_that_is_no_longer_kept_is_freed_at_once(trained):
+    """A server makes one for each request's weights, and each holds arrays as long as the catalogue."""
+    version = Version.open(Store(trained))
+    gc.disable()
+    try:
+        for name in version.manifest.models:
+            scorer = version.model(name).mix(version.manifest.target)
+            rank(scorer, version.histories.block(slice(0, 5)), 10, version.fallback)
+            left, scorer = weakref.ref(scorer), None
+            assert left() in (None, version.model(name)), name
+    finally:
+        gc.enable()

@@ -16,7 +16,7 @@ from tasteflow.http.listening import is_loopback
 from tasteflow.http.metrics import Measured, exposition
 from tasteflow.http.origins import SameOriginOnly
 from tasteflow.http.responses import as_json, asset, page, refusal
-from tasteflow.http.routes import answering, api_routes
+from tasteflow.http.routes import add_api, answering
 from tasteflow.reports.pages import page_of
 
 _WORDING = {
@@ -39,7 +39,7 @@ def bare_app() -> FastAPI:
 
 def create_app(follower: Follower, settings: ServeConfig, credentials: Credentials | None) -> ASGIApp:
     app = bare_app()
-    app.include_router(api_routes(follower))
+    add_api(app, follower)
     _add_pages(app, follower)
     _add_refusals(app)
     guarded: ASGIApp = app

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi import FastAPI, HTTPException, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from tasteflow.errors import InputError, warnings_collected
@@ -78,9 +78,7 @@ def about(site: Site, query: Query) -> dict[str, Any]:
     return overview(site) | {"prefect_ui": advertised(site.version.store, "prefect-ui")}
 
 
-def api_routes(follower: Follower) -> APIRouter:
-    router = APIRouter(prefix="/v1")
-
+def add_api(app: FastAPI, follower: Follower) -> None:
     def add(path: str, kind: type[_Query], answer: Callable[[Site, _Query], Mapping[str, Any]], *methods: str) -> None:
         def respond(site: Site, query: _Query) -> Response:
             with warnings_collected() as warnings:
@@ -97,8 +95,8 @@ def api_routes(follower: Follower) -> APIRouter:
             return respond(site, query) if _is_quick(query) else await run_in_threadpool(respond, site, query)
 
         for method in methods:
-            router.add_api_route(
-                path,
+            app.add_api_route(
+                f"/v1{path}",
                 endpoint,
                 methods=[method],
                 name=f"{answer.__name__} by {method}",
@@ -114,7 +112,6 @@ def api_routes(follower: Follower) -> APIRouter:
     add("/users", SearchQuery, users, "GET")
     add("/profile", ProfileQuery, user_profile, "GET")
     add("/about", Query, about, "GET")
-    return router
 
 
 def answering(follower: Follower) -> Site:

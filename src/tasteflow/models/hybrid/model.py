@@ -89,11 +89,11 @@ class _HybridScorer:
         self._returning = as_vector(FIXED | (settings.coefficients or {}))
         self._visitors = as_vector(FIXED_FOR_VISITORS | (settings.visitor_coefficients or {}))
         self._repeats = as_vector(FIXED_FOR_REPEATS | (settings.repeat_coefficients or {})) if repeats else None
-        self._whole = self
+        self._whole: _HybridScorer | None = None  # never itself: a cycle would keep its arrays until a collection
 
     def within(self, allowed: Mask) -> Self:
         narrowed = copy(self)
-        narrowed._rest = Rest(self._shortlister, allowed)
+        narrowed._rest, narrowed._whole = Rest(self._shortlister, allowed), self._whole or self
         return narrowed
 
     def tiles(self, users: Histories, floors: Floats) -> Iterator[Tile]:
@@ -109,7 +109,7 @@ class _HybridScorer:
 
     @property
     def fallback(self) -> Ints:
-        return self._whole._visitors_list
+        return (self._whole or self)._visitors_list
 
     @cached_property
     def _visitors_list(self) -> Ints:
