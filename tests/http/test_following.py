@@ -205,6 +205,23 @@ def test_rules_that_stop_working_leave_the_last_good_ones_in_force(follower, ver
     assert listed(settled(follower)) == ["40"] and not follower.state.problems
 
 
+def test_an_opt_out_does_not_wait_for_a_broken_stock_file(follower):
+    write("stock.csv", "item\n1\n2\n")
+    write("out.csv", f"user\n{USERS[1]}\n")
+    write("tasteflow.toml", '[publish]\nonly_file = "stock.csv"\nleave_out_users = "out.csv"')
+    assert not settled(follower).site.recommend(USERS[:1], {})["visitor"]
+    write("stock.csv", "item\n")
+    write("out.csv", f"user\n{USERS[0]}\n")
+    assert settled(follower).site.recommend(USERS[:1], {})["visitor"] and follower.state.problems
+
+
+def test_the_sites_weights_do_not_bar_a_model_that_takes_none(trained):
+    write("tasteflow.toml", '[publish]\nweights = "aroma=4"')
+    site = settled(Follower(Store(trained), query_config, CONFIG_FILE, print)).site
+    assert site.recommend(USERS[:1], {"model": "ease"})["weights"] is None
+    assert site.recommend(USERS[:1], {"model": "mf"})["weights"]["aroma"] == 4
+
+
 def test_a_file_that_is_still_being_written_is_not_used(follower):
     write("stock.csv", "item\n1\n2\n")
     write("tasteflow.toml", '[publish]\nonly_file = "stock.csv"')

@@ -16,7 +16,7 @@ from tasteflow.http.listening import is_loopback
 from tasteflow.http.metrics import Measured, exposition
 from tasteflow.http.origins import SameOriginOnly
 from tasteflow.http.responses import as_json, asset, page, refusal
-from tasteflow.http.routes import add_api, answering
+from tasteflow.http.routes import add_api, site_of
 from tasteflow.reports.pages import page_of
 
 _WORDING = {
@@ -73,7 +73,7 @@ def _add_pages(app: FastAPI, follower: Follower) -> None:
 
     @app.get("/report", include_in_schema=False)
     def report(version: str = "") -> Response:
-        opened = answering(follower).version
+        opened = site_of(follower.state).version
         try:
             return page(page_of(opened.store, opened.store.manifest(version or opened.manifest.version)))
         except InputError:

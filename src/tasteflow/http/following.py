@@ -8,12 +8,13 @@ import gc
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tasteflow.config.options import FILE_OPTIONS
 from tasteflow.config.schema import Config, PublishConfig
 from tasteflow.errors import InputError, warnings_collected
+from tasteflow.serving.given import listed_ids
 from tasteflow.serving.rules import Rules, RuleTables
 from tasteflow.serving.site import Site
 from tasteflow.serving.version import Version
@@ -26,7 +27,7 @@ _RETRY_SECONDS = 5
 # These are shown to anyone, so they name no file, user or item. The log has the rest.
 _UNTRAINED = "No version has been trained yet."
 _DAMAGED = "The current version is damaged, or cannot be read."
-_BAD_RULES = "The settings under [publish], or a file that they name, cannot be used."
+_BAD_RULES = "The settings under [publish], or a file that they name, cannot be used or leave no item."
 
 
 @dataclass(frozen=True)
@@ -71,10 +72,10 @@ class Follower:
         """The current version under the present rules, or else the nearest to that which works."""
         problems: dict[str, str] = {}
         for version in self._versions(problems):
-            for fresh in [True] * reread + [False] * bool(self._good_rules):
+            readers = [self._read_rules, self._read_opt_outs] * reread + [self._last_rules]
+            for read in readers if self._good_rules else readers[:1]:
                 try:
-                    rules = self._read_rules(version) if fresh else self._good_rules
-                    assert rules
+                    rules = read(version)
                     site = Site(Rules(version, *rules))
                     site.warm_up()
                 except Exception as error:
@@ -111,6 +112,15 @@ class Follower:
         self._stamps_read = self._stamps_seen = self._stamps()
         return options, RuleTables.read(version, options)
 
+    def _read_opt_outs(self, version: Version) -> tuple[PublishConfig, RuleTables]:
+        """Someone who asks to be left out must not wait for the stock file to be mended."""
+        (options, tables), file = self._last_rules(version), self._load().publish.leave_out_users
+        return options, replace(tables, left_out_users=listed_ids(file, "user", version) if file else None)
+
+    def _last_rules(self, version: Version) -> tuple[PublishConfig, RuleTables]:
+        assert self._good_rules
+        return self._good_rules
+
     def _stamps(self) -> list[tuple[int, int, int] | None]:
         def stamp(path: Path) -> tuple[int, int, int] | None:
             with suppress(OSError):
@@ -125,4 +135,4 @@ class Follower:
             self._announce(f"{problem} {cause}")
         old, new = (each.site and each.site.version.manifest.version for each in (before, state))
         if new and (new != old or state.problems != before.problems):
-            self._announce(f"Answering from version {new}.")
+            self._announce(f"Answering from version {new}{' in spite of that' * bool(state.problems)}.")

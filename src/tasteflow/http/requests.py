@@ -55,6 +55,8 @@ class Query(BaseModel):
         values: dict[str, list[str]] = {}
         for name, value in pairs:
             values.setdefault(name, []).extend([value] if value or name == "only" else [])
+        if values.get("ratings"):
+            raise InputError("The option ratings needs a POST. In an address, write each as rated=ITEM=4.5.")
         try:
             return cls.model_validate({name: each if each[1:] else each[0] for name, each in values.items() if each})
         except ValidationError as error:

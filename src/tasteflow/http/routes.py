@@ -7,7 +7,7 @@ from fastapi import FastAPI, HTTPException, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from tasteflow.errors import InputError, warnings_collected
-from tasteflow.http.following import Follower
+from tasteflow.http.following import Follower, State
 from tasteflow.http.requests import (
     MOST_BYTES,
     MOST_ROWS,
@@ -36,6 +36,8 @@ def recommend(site: Site, query: RecommendQuery) -> LiveRecommendations:
     users = query.user or []
     if len(users) * (query.n or site.rules.options.n) > MOST_ROWS:
         raise InputError(f"The number of users times n is at most {MOST_ROWS:,}. For more, publish or export.")
+    if len(users) > 1 and (query.ratings or query.rated):
+        raise InputError("New ratings are for one user. Send a request for each.")
     answer = site.recommend(users, query.given, query.reasons)
     return answer | {"visitor": False, "items": []} if query.user == [] else answer
 
@@ -80,9 +82,9 @@ def about(site: Site, query: Query) -> dict[str, Any]:
 
 def add_api(app: FastAPI, follower: Follower) -> None:
     def add(path: str, kind: type[_Query], answer: Callable[[Site, _Query], Mapping[str, Any]], *methods: str) -> None:
-        def respond(site: Site, query: _Query) -> Response:
+        def respond(state: State, query: _Query) -> Response:
             with warnings_collected() as warnings:
-                return as_json({**answer(site, query), "warnings": warnings})
+                return as_json({**answer(site_of(state), query), "warnings": [*warnings, *state.problems]})
 
         async def endpoint(request: Request) -> Response:
             if request.method == "GET":
@@ -91,8 +93,8 @@ def add_api(app: FastAPI, follower: Follower) -> None:
                 raise InputError("A POST takes its options as JSON, in the body alone.")
             else:
                 query = kind.from_json(await _body(request))
-            site = answering(follower)
-            return respond(site, query) if _is_quick(query) else await run_in_threadpool(respond, site, query)
+            state = follower.state
+            return respond(state, query) if _is_quick(query) else await run_in_threadpool(respond, state, query)
 
         for method in methods:
             app.add_api_route(
@@ -114,8 +116,7 @@ def add_api(app: FastAPI, follower: Follower) -> None:
     add("/about", Query, about, "GET")
 
 
-def answering(follower: Follower) -> Site:
-    state = follower.state
+def site_of(state: State) -> Site:
     if state.site is None:
         raise HTTPException(503, " ".join(state.problems), {"Retry-After": "5"})
     return state.site

@@ -1,5 +1,7 @@
 """Finding items and users by part of a name, as someone types it."""
 
+import re
+
 import numpy as np
 
 from tasteflow.kernels.arrays import Ints, Mask
@@ -31,17 +33,23 @@ def describe_items(version: Version, dense: Ints) -> Rows:
 
 
 def _item_keys(version: Version) -> list[str]:
-    return [f" {name_key(name or text)} " for name, text in zip(version.items.names, version.items.texts, strict=True)]
+    return [f" {_words(name or text)} " for name, text in zip(version.items.names, version.items.texts, strict=True)]
 
 
 def _user_keys(version: Version) -> list[str]:
-    return [f" {name_key(text)} " for text in version.users.texts]
+    return [f" {_words(text)} " for text in version.users.texts]
+
+
+def _words(text: str) -> str:
+    """Less its punctuation, so that "wars" is a word of "Star Wars: A New Hope", and "boris" finds "B.O.R.I.S."."""
+    key = name_key(text)
+    return " ".join(re.findall(r"\w+", key.replace(".", ""))) or key
 
 
 def _matches(keys: list[str], by_id: int, counts: Ints, text: str) -> Ints:
     """Those that hold every word. First the one with that ID, then that very name, then those with the words whole,
     and then with words that start so. Among equals, the most rated."""
-    wanted, found = name_key(text), list(range(len(keys)))
+    wanted, found = _words(text), list(range(len(keys)))
     words = set(wanted.split())
     for word in words:
         found = [at for at in found if word in keys[at]]

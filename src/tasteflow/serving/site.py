@@ -45,7 +45,9 @@ class Site:
         version, rules, options = self.version, self.rules, RecommendOptions(**self._defaults | dict(given))
         choice = rules.choice
         if given.keys() & {"model", "weights", "blend"}:
-            choice = version.choose_ranker(options.model, options.weights, options.blend)
+            entry = version.manifest.models.get(given.get("model", ""))
+            spared = entry and not entry.settings.takes_weights and "weights" not in given
+            choice = version.choose_ranker(options.model, None if spared else options.weights, options.blend)
         choice = replace(choice, repeats=options.repeats)
         personal = not given.keys() & {"weights", "blend"} and version.model(choice.model).settings.takes_weights
         batch = batch_for(version, users, options, rules.hidden)

@@ -16,7 +16,7 @@ export function setUpFilters(about) {
     const kind = !attribute ? "name" : attribute.numeric ? "numeric" : "text";
     fill($("#relation"), Object.entries(RELATIONS[kind]).map(option));
     fill($("#values"), (attribute?.values ?? []).map((value) => h("option", { value })));
-    Object.assign($("#value"), { value: "", placeholder: attribute?.values[0] ?? "" });
+    $("#value").value = "";
   }
   fill($("#attribute"), [...new Set([...Object.keys(about.attributes), "name"])].map((name) => option([name, name])));
   $("#attribute").onchange = offer;

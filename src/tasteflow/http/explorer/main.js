@@ -23,7 +23,7 @@ async function openVersion() {
   forgetItems();
   const size = `${counted(about.users, "user")} · ${counted(about.items, "item")}`;
   $("#version").textContent = `Version ${about.version} · ${about.created.slice(0, 10)} · ${size}`;
-  if (about.prefect_ui) Object.assign($("#prefect"), { href: about.prefect_ui, title: "" });
+  if (about.prefect_ui) Object.assign($("#prefect"), { href: about.prefect_ui, textContent: "Prefect UI" });
   for (const setUp of [setUpAspects, setUpFilters, setUpLists]) setUp(about);
 }
 
