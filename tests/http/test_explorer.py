@@ -118,9 +118,10 @@ def test_dragging_a_slider_reorders_the_list_and_is_one_step_back(explore):
         page.mouse.move(box["x"] + box["width"] * 0.22, middle := box["y"] + box["height"] / 2)
         page.mouse.down()
         page.mouse.move(box["x"] + box["width"], middle, steps=8)
+        page.locator("#model :is(.rose, .fell)").first.wait_for()
         during = drawn(page)
         page.mouse.up()
-        address = page.url
+        address = page.evaluate("location.href")
         page.go_back()
         return before, during, address, drawn(page)
 

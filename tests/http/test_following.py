@@ -144,7 +144,8 @@ def test_it_waits_for_the_first_version(train, reviews):
 def test_live_and_published_lists_agree_under_every_rule(versions):
     write("stock.csv", "item\n" + "\n".join(map(str, range(1, 110))))
     write("tastes.csv", f"user,aroma,taste\n{USERS[0]},9,0\n{USERS[3]},0,9\n")
-    write("bought.csv", "user,item\n" + "\n".join(f"{USERS[1]},{item}" for item in range(1, 60)))
+    bought = (f"{user},{item}" for user in (USERS[1], "joined-today") for item in range(1, 60))
+    write("bought.csv", "user,item\n" + "\n".join(bought))
     write("opted-out.csv", f"user\n{USERS[2]}\n")
     rules = """
         [publish]
@@ -177,6 +178,8 @@ def test_live_and_published_lists_agree_under_every_rule(versions):
         first = agree()
         assert server.get("recommend", user=USERS[0])["weights"]["aroma"] == 9
         assert server.get("recommend", user=USERS[2])["visitor"] and not server.get("profile", user=USERS[2])["known"]
+        assert server.post("predict", users=USERS[2], items=1)["ratings"][0]["fallback"]
+        assert min(map(int, server.listed(user="joined-today", ratings={"4": 5}))) >= 60
         write("stock.csv", "item\n" + "\n".join(map(str, range(40, 150))))
         second = agree()
         write("tasteflow.toml", rules.replace("abv<9", "abv>6"))
@@ -203,6 +206,17 @@ def test_rules_that_stop_working_leave_the_last_good_ones_in_force(follower, ver
     write("stock.csv", "item\n40\n")
     write("tasteflow.toml", '[publish]\nonly_file = "stock.csv"')
     assert listed(settled(follower)) == ["40"] and not follower.state.problems
+
+
+def test_an_edit_made_while_nothing_could_answer_still_counts(follower):
+    settled(follower)
+    tasteflow.forget(USERS[0])
+    Path(".tasteflow/artifacts").rename("away")
+    write("tasteflow.toml", "[publish]\nonly = [40]")
+    assert settled(follower).site is None
+    Path("away").rename(".tasteflow/artifacts")
+    tasteflow.rollback()
+    assert listed(settled(follower)) == ["40"]
 
 
 def test_an_opt_out_does_not_wait_for_a_broken_stock_file(follower):

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from tasteflow.config.options import FILE_OPTIONS
 from tasteflow.config.schema import Config, PublishConfig
@@ -27,6 +28,7 @@ _RETRY_SECONDS = 5
 # These are shown to anyone, so they name no file, user or item. The log has the rest.
 _UNTRAINED = "No version has been trained yet."
 _DAMAGED = "The current version is damaged, or cannot be read."
+_EARLIER = "Another version than the current one answers."
 _BAD_RULES = "The settings under [publish], or a file that they name, cannot be used or leave no item."
 
 
@@ -37,52 +39,58 @@ class State:
     """What anyone may be told, and its cause."""
 
 
+class _Read(NamedTuple):
+    """The rules, and the stamps that their files had before they were read."""
+
+    options: PublishConfig
+    tables: RuleTables
+    stamps: object
+
+
 class Follower:
     def __init__(self, store: Store, load: Callable[[], Config], file: Path, announce: Callable[[str], None]) -> None:
         """`load` gives the settings, and is called again when `file` changes."""
         self.state = State()
         self._store, self._load, self._announce = store, load, announce
         self._file, self._tables = file, list[Path]()
-        self._good_rules: tuple[PublishConfig, RuleTables] | None = None
-        self._pointer: object = None
-        self._stamps_read: object = None
+        self._good: _Read | None = None
+        self._tried: object = None
         self._stamps_seen = self._stamps()
         self._tried_at, self._has_garbage = 0.0, False
 
     def look(self) -> None:
         if self._has_garbage:  # an old version's cycles would keep its files mapped
             gc.collect()
-        stamps, current = self._stamps(), None
+        stamps, current, self._has_garbage = self._stamps(), None, False
         with suppress(InputError, OSError):
             current = self._store.current()
         # A file that changed since the last look may be half written.
         settled, self._stamps_seen = stamps == self._stamps_seen, stamps
-        edited = settled and stamps != self._stamps_read
+        wanted = current, last_forgetting(self._store), settled and stamps
         due = bool(self.state.problems) and time.monotonic() - self._tried_at > _RETRY_SECONDS
-        pointer = current, last_forgetting(self._store)
-        self._has_garbage = pointer != self._pointer or edited or due
-        if self._has_garbage:
-            self._pointer, self._tried_at = pointer, time.monotonic()
-            self._stamps_read = stamps if settled else self._stamps_read
-            reread = edited or not self._good_rules or (settled and _BAD_RULES in self.state.problems)
+        if wanted != self._tried or due:
+            self._tried, self._tried_at = wanted, time.monotonic()
+            reread = not self._good or (settled and stamps != self._good.stamps)
             with warnings_collected():  # they may name users, and publishing reports them
-                self._change_to(self._best_state(reread))
+                self._change_to(self._best_state(current, reread))
 
-    def _best_state(self, reread: bool) -> State:
+    def _best_state(self, current: str | None, reread: bool) -> State:
         """The current version under the present rules, or else the nearest to that which works."""
         problems: dict[str, str] = {}
+        readers = [self._read_rules, self._read_opt_outs] * reread + [self._last_rules]
         for version in self._versions(problems):
-            readers = [self._read_rules, self._read_opt_outs] * reread + [self._last_rules]
-            for read in readers if self._good_rules else readers[:1]:
+            for read in readers if self._good else readers[:1]:
+                blamed = _BAD_RULES
                 try:
-                    rules = read(version)
-                    site = Site(Rules(version, *rules))
-                    site.warm_up()
+                    rules, site = read(version), self.state.site
+                    if not site or site.version is not version or rules is not self._good:
+                        site, blamed = Site(Rules(version, rules.options, rules.tables)), _DAMAGED
+                        site.warm_up()
                 except Exception as error:
-                    problems.setdefault(_BAD_RULES, str(error))
+                    problems.setdefault(blamed, str(error))
                 else:
-                    self._good_rules = rules
-                    return State(site, problems)
+                    self._good = rules
+                    return State(site, problems | ({} if version.manifest.version == current else {_EARLIER: ""}))
         return State(None, problems)
 
     def _versions(self, problems: dict[str, str]) -> Iterator[Version]:
@@ -106,23 +114,24 @@ class Follower:
             else:
                 yield version
 
-    def _read_rules(self, version: Version) -> tuple[PublishConfig, RuleTables]:
-        options = self._load().list_rules
+    def _read_rules(self, version: Version) -> _Read:
+        settings_stamp, options = self._stamps()[0], self._load().list_rules
         self._tables = [path for name in FILE_OPTIONS if (path := getattr(options, name))]
-        self._stamps_read = self._stamps_seen = self._stamps()
-        return options, RuleTables.read(version, options)
+        stamps = [settings_stamp, *self._stamps()[1:]]
+        return _Read(options, RuleTables.read(version, options), stamps)
 
-    def _read_opt_outs(self, version: Version) -> tuple[PublishConfig, RuleTables]:
+    def _read_opt_outs(self, version: Version) -> _Read:
         """Someone who asks to be left out must not wait for the stock file to be mended."""
-        (options, tables), file = self._last_rules(version), self._load().publish.leave_out_users
-        return options, replace(tables, left_out_users=listed_ids(file, "user", version) if file else None)
+        last, file = self._last_rules(version), self._load().publish.leave_out_users
+        tables = replace(last.tables, left_out_users=listed_ids(file, "user", version) if file else None)
+        return last if tables == last.tables else _Read(last.options, tables, None)
 
-    def _last_rules(self, version: Version) -> tuple[PublishConfig, RuleTables]:
-        assert self._good_rules
-        return self._good_rules
+    def _last_rules(self, version: Version) -> _Read:
+        assert self._good
+        return self._good
 
-    def _stamps(self) -> list[tuple[int, int, int] | None]:
-        def stamp(path: Path) -> tuple[int, int, int] | None:
+    def _stamps(self) -> list[object]:
+        def stamp(path: Path) -> object:
             with suppress(OSError):
                 return (status := path.stat()).st_ino, status.st_size, status.st_ctime_ns
             return None
@@ -131,8 +140,10 @@ class Follower:
 
     def _change_to(self, state: State) -> None:
         before, self.state = self.state, state
-        for problem, cause in state.problems.items() - before.problems.items():
-            self._announce(f"{problem} {cause}")
+        self._has_garbage = before.site is not state.site
+        for problem, cause in state.problems.items():
+            if before.problems.get(problem) != cause:
+                self._announce(f"{problem} {cause}".strip())
         old, new = (each.site and each.site.version.manifest.version for each in (before, state))
         if new and (new != old or state.problems != before.problems):
             self._announce(f"Answering from version {new}{' in spite of that' * bool(state.problems)}.")

@@ -94,7 +94,9 @@ def add_api(app: FastAPI, follower: Follower) -> None:
             else:
                 query = kind.from_json(await _body(request))
             state = follower.state
-            return respond(state, query) if _is_quick(query) else await run_in_threadpool(respond, state, query)
+            if _is_quick(site_of(state), query):
+                return respond(state, query)
+            return await run_in_threadpool(respond, state, query)
 
         for method in methods:
             app.add_api_route(
@@ -132,12 +134,13 @@ async def _body(request: Request) -> bytes:
     raise HTTPException(413, f"A body is at most {MOST_BYTES:,} bytes.")
 
 
-def _is_quick(query: Query) -> bool:
+def _is_quick(site: Site, query: Query) -> bool:
     """One plain list takes less than handing it to a thread would. Anything longer must not hold up the rest."""
     return (
         isinstance(query, RecommendQuery)
         and len(query.user or ()) <= 1
-        and (query.n or 0) <= _QUICK_N
+        and (query.n or site.rules.options.n) <= _QUICK_N
+        and not site.rules.filters.are_limits
         and query.given.keys() <= _QUICK_OPTIONS
     )
 

@@ -72,6 +72,7 @@ def uvicorn_config(make_app: Callable[[], Any], workers: int = 1) -> uvicorn.Con
         workers=workers,
         interface="asgi3",
         http="h11",  # httptools would hold headers of any length
+        h11_max_incomplete_event_size=64 << 10,
         ws="none",
         lifespan="off",
         access_log=False,  # an address may name a user, and `forget` cannot reach a log

@@ -64,6 +64,11 @@ class Filters:
         caps = self.caps & other.caps if self.caps and other.caps else self.caps or other.caps
         return Filters(np.all(masks, axis=0) if masks else None, caps, max(least, default=None))
 
+    @property
+    def are_limits(self) -> bool:
+        """Whether they depend on the user or on the rest of the list, and so may take ranking far down."""
+        return self.caps is not None or self.min_predicted is not None
+
     def passing(self, version: Version, choice: Choice, users: Histories, lists: Lists) -> Mask:
         """The places that the limits leave. `allowed` is for the ranking itself to apply."""
         passed = lists.filled

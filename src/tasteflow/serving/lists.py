@@ -71,7 +71,7 @@ def make_lists(
 
 def _ranked(version: Version, choice: Choice, batch: UserBatch, n: int, filters: Filters) -> Lists:
     scorer, users, excluded = version.scorer(choice), version.model(choice.model).reads(batch.histories), batch.excluded
-    if filters.caps is None and filters.min_predicted is None:
+    if not filters.are_limits:
         return rank(scorer, users, n, version.fallback, excluded, filters.allowed)
     return rank_within(
         lambda rows, depth: rank(

@@ -8,7 +8,7 @@ from tasteflow.config.options import PredictOptions
 from tasteflow.data.histories import NEW_USER, Histories, Pairs
 from tasteflow.data.weights import mixed
 from tasteflow.errors import InputError
-from tasteflow.kernels.arrays import Arrays, starts_of
+from tasteflow.kernels.arrays import Arrays, Mask, starts_of
 from tasteflow.serving.catalogue import UNKNOWN
 from tasteflow.serving.users import NewRatings, UserBatch
 from tasteflow.serving.version import Choice, Version
@@ -48,7 +48,11 @@ def rating_columns(version: Version, choice: Choice, users: Histories, pairs: Pa
 
 
 def predict(
-    version: Version, users: Sequence[object], items: Sequence[object], options: PredictOptions
+    version: Version,
+    users: Sequence[object],
+    items: Sequence[object],
+    options: PredictOptions,
+    hidden: Mask | None = None,
 ) -> tuple[Choice, Arrays]:
     """A row for each pair, in order. One with an unknown user or item gets a baseline, and says so."""
     choice = version.choose_rater(options.model, options.weights, options.blend)
@@ -57,7 +61,7 @@ def predict(
         raise InputError(f"Each user needs an item, but there are {len(users):,} users and {len(items):,} items.")
     distinct: dict[str, int] = {}
     rows = np.fromiter((distinct.setdefault(as_id(user), len(distinct)) for user in users), np.int64)
-    histories = UserBatch.of(version, list(distinct), ratings, allow_new=True).histories
+    histories = UserBatch.of(version, list(distinct), ratings, allow_new=True, hidden=hidden).histories
     item_ids = version.items.get_all(items)
     order = np.argsort(rows, kind="stable")
     wanted = np.where(item_ids == UNKNOWN, len(version.items), item_ids)[order]

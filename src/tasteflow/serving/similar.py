@@ -69,7 +69,7 @@ class SimilarItems:
             lists = rank(self, given.take(rows), depth, version.fallback, allowed=filters.allowed)
             return Lists(np.where(np.isnan(lists.scores), NO_ITEM, lists.items), lists.scores)
 
-        if filters.caps is None and filters.min_predicted is None:
+        if not filters.are_limits:
             lists = ranked(np.arange(len(items)), self._n)
         else:
             # With no user to predict for, the ratings are those that a visitor would give.

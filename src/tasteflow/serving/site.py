@@ -53,7 +53,7 @@ class Site:
         batch = batch_for(version, users, options, rules.hidden)
         columns = rules.lists(batch, choice, options.n, self._filters(options, given), reasons, personal)
         if personal and len(batch.ids) == 1:
-            choice = replace(choice, target=rules.target_of(batch.dense[0]))
+            choice = replace(choice, target=rules.target_of(batch))
         unknown = batch.dense == UNKNOWN
         return LiveRecommendations(
             **answered_by(version, choice),
@@ -71,7 +71,7 @@ class Site:
         return Similar(item=item, model=finder.model, version=self.version.manifest.version, items=rows)
 
     def predict(self, users: Sequence[str], items: Sequence[str], given: Given) -> Predictions:
-        choice, predicted = ratings.predict(self.version, users, items, PredictOptions(**given))
+        choice, predicted = ratings.predict(self.version, users, items, PredictOptions(**given), self.rules.hidden)
         rows = rows_of(labelled_pairs(self.version, choice, users, items, predicted))
         return Predictions(**answered_by(self.version, choice), ratings=rows)
 
