@@ -62,6 +62,6 @@ def retire_others(client: SyncPrefectClient, store: Store, current: Collection[U
     for other in set(earlier) - set(current):
         with suppress(ObjectNotFound):
             deployment = client.read_deployment(other)
-            if store_of(deployment.parameters) == str(store.root) and not deployment.work_pool_name:
+            if store_of(deployment.parameters) == store.address and not deployment.work_pool_name:
                 client.delete_deployment(other)
     write_json(record, list(map(str, current)))

@@ -46,7 +46,7 @@ def erase_runs_about(store: Store, users: Collection[str]) -> int:
     log = home / "server.log"
     if log.exists() and names.named_in(log.read_text(errors="replace")):
         log.write_bytes(b"")
-    with store.locked("server", wait=False) as no_server, open_database(home) as database:
+    with store.locked_here("server", wait=False) as no_server, open_database(home) as database:
         if database is None:
             return 0
         runs = _runs_naming(database, names)

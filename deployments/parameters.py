@@ -22,7 +22,7 @@ _ADDRESSES = [("data", key) for key in DATA_INPUTS] + [("publish", "to"), ("publ
 
 
 def parameters_for(flow: str, config: Config) -> dict[str, Any]:
-    return {"config": config.model_dump(mode="json")} if flow in TAKE_CONFIG else {"store": str(config.store)}
+    return {"config": config.model_dump(mode="json")} if flow in TAKE_CONFIG else {"store": config.store}
 
 
 def store_of(parameters: Mapping[str, Any]) -> str | None:

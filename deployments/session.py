@@ -59,8 +59,8 @@ def hosted_session(store: Store, host: str, port: int) -> Iterator[tuple[str, bo
     """
     with ExitStack() as stack:
         make_private(store.prefect_home)
-        if not stack.enter_context(store.locked("up", wait=False)):
-            raise InputError(f"`tasteflow up` is already running for {store.root}.")
+        if not stack.enter_context(store.locked_here("up", wait=False)):
+            raise InputError(f"`tasteflow up` is already running for {store.address}.")
         stack.callback(environment_file(store.prefect_home).unlink, missing_ok=True)
         for context in (socks_proxies_hidden(), plain_errors()):
             stack.enter_context(context)
@@ -70,7 +70,7 @@ def hosted_session(store: Store, host: str, port: int) -> Iterator[tuple[str, bo
             stack.callback(flush_events)
             yield str(get_current_settings().ui_url), False
             return
-        stack.enter_context(store.locked("server"))
+        stack.enter_context(store.locked_here("server"))
         _address_file(store).unlink(missing_ok=True)  # left by a server that was killed
         server = stack.enter_context(start_server(store.prefect_home, (host, port)))
         import tasteflow.deployments.supervisor  # noqa: F401  (loaded while the server starts)
@@ -89,7 +89,7 @@ def hosted_session(store: Store, host: str, port: int) -> Iterator[tuple[str, bo
 def server_password(store: Store) -> str:
     """That of `up`'s server as it runs now, or else the one that it will start with."""
     if not store.root.is_dir():
-        raise InputError(f"There is no store at {store.root}. Run this where `tasteflow up` runs, or give --store.")
+        raise InputError(f"There is no store at {store.address}. Run this where `tasteflow up` runs, or give --store.")
     require_ours(store.prefect_home)
     return _address_of_up(store).get(_AUTH) or os.environ.get(PASSWORD_VARIABLE) or stored_password(store.prefect_home)
 
@@ -101,7 +101,7 @@ def _address_file(store: Store) -> Path:
 def _address_of_up(store: Store) -> dict[str, str]:
     """The settings that reach `up`'s server, if it is running."""
     if is_ours(store.prefect_home) and _address_file(store).exists():
-        with store.locked("server", wait=False) as no_server, suppress(FileNotFoundError):
+        with store.locked_here("server", wait=False) as no_server, suppress(FileNotFoundError):
             if not no_server:
                 return dict(json.loads(_address_file(store).read_text()))
     return {}
@@ -133,7 +133,7 @@ def _wait_for_turn(stack: ExitStack, store: Store, may_embed: bool) -> dict[str,
     require_ours(store.prefect_home)
     while store.root.is_dir():
         with ExitStack() as attempt:
-            if attempt.enter_context(store.locked("server", wait=False)):
+            if attempt.enter_context(store.locked_here("server", wait=False)):
                 _address_file(store).unlink(missing_ok=True)  # left by a server that was killed
                 if not may_embed:
                     break

@@ -69,11 +69,11 @@ def _settings(config: Config, from_file: bool, flow: str, deployed: Mapping[str,
     names_store = from_file or "store" in config.model_fields_set
     if served and names_store and Store(served).root.resolve() != store.root.resolve():
         raise InputError(
-            f"This deployment serves the store {served}, and these settings name {store.root}. "
+            f"This deployment serves the store {served}, and these settings name {store.address}. "
             "Start `tasteflow up` on that one, with a schedule.name of its own."
         )
     if flow not in TAKE_CONFIG:
-        return {"store": str(store.root)} if names_store and not served else {}
+        return {"store": store.address} if names_store and not served else {}
     changes = config.model_dump(mode="json", exclude_unset=True, exclude={"store": True, "schedule": True})
     if from_file or (not served and (changes or names_store)):
         settings = config.model_dump(mode="json")

@@ -7,8 +7,8 @@ from tasteflow.errors import InputError
 from tasteflow.models.registry import MissingFamily
 from tasteflow.release.erase import erase, users_of
 from tasteflow.reports.pages import refresh_pages
-from tasteflow.store.artifacts import DamagedArtifact
-from tasteflow.store.forgotten import Forgotten, spellings
+from tasteflow.store.contents import DamagedArtifact
+from tasteflow.store.forgotten import Forgotten, last_forgetting, spellings
 from tasteflow.store.retention import remove_unused
 from tasteflow.store.versions import DamagedFile, Store
 from tasteflow.text import mention_of, progress
@@ -18,7 +18,7 @@ def forget(store: Store, users: Collection[str]) -> dict[str, Any]:
     """Takes them out of every version, and keeps them out of later ones. If it is cut short, do it again."""
     asked, users = set(users), {each for user in users for each in spellings(user)}
     if (current := store.intact(store.current())) and set(users) >= set(users_of(store, current)):
-        raise InputError(f"That would leave no user at all. Delete {store.root} instead.")
+        raise InputError(f"That would leave no user at all. Delete {store.address} instead.")
     for manifest in store.manifests():
         try:
             manifest.require_families()  # each says which of its arrays hold users
@@ -35,6 +35,9 @@ def forget(store: Store, users: Collection[str]) -> dict[str, Any]:
             Forgotten.read(store).save(store)  # again, which tells open Recommenders to look afresh
         refresh_pages(store)
         remove_unused(store)
+        with store.locked():
+            Forgotten.read(store).save(store)  # and again, now that readers can tell which of their copies to remove
+        store.place.trim_copies(last_forgetting(store))
     return {"unknown": sorted(user for user in asked if found.isdisjoint(spellings(user))), "removed_versions": damaged}
 
 

@@ -1,6 +1,7 @@
 """The modelling half of a run: each model is adapted, measured and then refitted."""
 
 from collections.abc import Mapping
+from concurrent.futures import Future
 from dataclasses import replace
 
 from tasteflow.config.schema import Config
@@ -52,22 +53,30 @@ def validate(
 
 
 def train_models(run: Run, config: Config, prepared: Prepared) -> dict[str, Trained]:
+    """On a cluster they run side by side, and each fit of a model that is made of others waits only for theirs."""
     entries, side = usable_entries(config, prepared), prepared.side
-    trials: dict[str, Fitted] = {}
-    measured: dict[str, Fitted] = {}
-    served: dict[str, Fitted] = {}
+    trials, measured, served = ({name: Future[Fitted]() for name in entries} for _ in range(3))
     trained = {}
 
     def train_one(name: str) -> None:
-        trials[name], validation = validate(run, config, prepared, name, entries[name], trials)
-        entry = trials[name].entry
-        measured[name] = train(run.about(name), entry, side("train", entry), config.seed, measured)
-        holdout = evaluate(run.about(name), measured[name], side("train"), side("holdout"), prepared.columns, config.n)
-        served[name] = train(run.about(name, "served"), entry, side("served", entry), config.seed, served)
-        trained[name] = Trained(served[name], validation, holdout)
+        def parts(fits: Mapping[str, Future[Fitted]]) -> dict[str, Fitted]:
+            return {part: fits[part].result() for part in entries[name].settings.parts}
+
+        try:
+            trial, validation = validate(run, config, prepared, name, entries[name], parts(trials))
+            trials[name].set_result(trial)
+            entry = trial.entry
+            fitted = train(run.about(name), entry, side("train", entry), config.seed, parts(measured))
+            measured[name].set_result(fitted)
+            holdout = evaluate(run.about(name), fitted, side("train"), side("holdout"), prepared.columns, config.n)
+            final = train(run.about(name, "served"), entry, side("served", entry), config.seed, parts(served))
+            served[name].set_result(final)
+        finally:
+            for fits in (trials, measured, served):
+                fits[name].cancel()  # if it failed, nothing must go on waiting for it
+        trained[name] = Trained(final, validation, holdout)
         progress.advance(len(trained), len(entries))
 
     with progress.step("training the models"):
-        for names in parts_first(entries):
-            run.each(train_one, names)
+        run.each(train_one, [name for names in parts_first(entries) for name in names])
     return {name: trained[name] for name in entries}

@@ -89,6 +89,7 @@ def read_ratings(run: Run, config: Config) -> Ratings:
 
     items = data.items or (source.is_local and titles_beside(source.files[0]))
     described = read(str(items), data.items_query, describe_with) if items else describe_with(None)
+    run.require_room(sum(each.facts["rows"] for each in sources), len(target.mix))
     rows = reindex(run, sources, described.part("ids"))
     listed = catalogue(run, ingested, described, rows.part("ids"))
     return Ratings(ingested, events, test, described, rows, listed, target, source.modified)
@@ -114,7 +115,7 @@ def _read_source(run: Run, retries: int, location: str, query: str | None, use: 
 
 def data_summary(ratings: Ratings, prepared: Prepared) -> dict[str, Any]:
     ingested, rows = ratings.ingested, prepared.rows.facts
-    lengths = np.diff(prepared.rows.open().array("all/starts"))
+    lengths = np.diff(prepared.rows.open("all/starts.npy").array("all/starts"))
 
     def counts(file: Artifact) -> dict[str, Any]:
         counted = {"count_col": (file.facts["columns"] or {}).get("count")} if "events" in file.facts else {}

@@ -10,7 +10,9 @@ import numpy as np
 
 from tasteflow.data.features import ItemFeatures
 from tasteflow.data.histories import Histories
-from tasteflow.store.artifacts import Artifact, Facts, save_arrays, save_json
+from tasteflow.store.artifacts import Artifact, Facts
+from tasteflow.store.contents import save_arrays
+from tasteflow.store.files import save_json
 from tasteflow.tasks.runtime.stage import Stage
 
 

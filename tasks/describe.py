@@ -5,11 +5,12 @@ from pathlib import Path
 
 from tasteflow.errors import InputError
 from tasteflow.io.sources.fetching import ItemsFile
-from tasteflow.store.artifacts import Artifact, Facts, save_json
-from tasteflow.tasks.runtime.stage import Stage
+from tasteflow.store.artifacts import Artifact, Facts
+from tasteflow.store.files import save_json
+from tasteflow.tasks.runtime.stage import SourceStage
 
 
-@Stage
+@SourceStage
 def describe(out: Path, ingested: Sequence[Artifact], file: ItemsFile | None) -> Facts:
     """The IDs are a part of their own, so that a changed attribute leaves the dense IDs alone."""
     from tasteflow.io.columns.items import Descriptions

@@ -1,36 +1,24 @@
-"""Matrix factorisation: alternating passes over blocks of users and of items, as one Dask task.
+"""Matrix factorisation: alternating passes over blocks of users and of items.
 
-The task owns its arrays and spreads each pass over threads. As a graph, such short steps would be all scheduling.
+A pass is short, and as a graph it would be all scheduling. So threads take its blocks directly; and on a cluster each
+worker gets one task, for the blocks that it keeps. See runtime/passes.py.
 """
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from collections.abc import Callable
+from contextlib import closing
 
 from tasteflow.kernels.arrays import Arrays
-from tasteflow.models.base import Executor
-from tasteflow.tasks.runtime.graphs import current, map_blocks, require_memory, thread_count
+from tasteflow.models.base import Executor, passes_by
+from tasteflow.tasks.runtime.graphs import current, require_memory, thread_count
+from tasteflow.tasks.runtime.passes import SpreadPasses, Threads
+
+LEAST_RATINGS_TO_SPREAD = 3_000_000
+"""With fewer, sending the factors takes longer than another worker saves."""
 
 
-def factorise(fit: Callable[[Executor], Arrays]) -> Arrays:
-    """With no cluster it runs on this thread, where Ctrl-C reaches it."""
-    return map_blocks(_on_threads, [fit])[0] if current().client else _on_threads(fit)
-
-
-def _on_threads(fit: Callable[[Executor], Arrays]) -> Arrays:
-    def run_pass(function: Callable[[Any], Any], blocks: Sequence[Any]) -> list[Any]:
-        """The calling thread takes blocks too, which saves waking one more."""
-        results, waiting = [None] * len(blocks), iter(range(len(blocks)))
-
-        def work() -> None:
-            for index in waiting:
-                results[index] = function(blocks[index])
-
-        others = [pool.submit(work) for _ in range(min(threads, len(blocks)) - 1)]
-        work()
-        for other in others:
-            other.result()
-        return results
-
-    with ThreadPoolExecutor(threads := thread_count()) as pool:
-        return fit(Executor(run_pass, threads, require_memory))
+def factorise(fit: Callable[[Executor], Arrays], n_ratings: int) -> Arrays:
+    with closing(Threads(thread_count())) as threads:
+        passes, cluster = passes_by(threads.map), current().cluster
+        if cluster and n_ratings >= LEAST_RATINGS_TO_SPREAD:
+            passes = SpreadPasses(cluster, passes)
+        return fit(Executor(threads.map, thread_count(), require_memory, passes))

@@ -18,7 +18,8 @@ from tasteflow.evaluation.adapting import VALIDATION_USERS, adapt
 from tasteflow.kernels.arrays import Arrays
 from tasteflow.models.base import Executor, Model
 from tasteflow.models.registry import Entry
-from tasteflow.store.artifacts import Facts, save_arrays
+from tasteflow.store.artifacts import Facts
+from tasteflow.store.contents import save_arrays
 from tasteflow.tasks.runtime.references import Fitted, Side, open_all
 from tasteflow.tasks.runtime.stage import Run, Stage
 
@@ -44,13 +45,13 @@ def fit(
     out: Path, entry: Entry, code: str, side: Side, seed: int, validation: Side | None, parts: Mapping[str, Fitted]
 ) -> Facts:
     """`code` is here for the key alone."""
-    from tasteflow.tasks.runtime.graphs import map_blocks
+    from tasteflow.tasks.runtime.graphs import map_on_threads
 
     data, facts = side.training_set(seed), {}
     if validation:
-        eval_set = side.eval_set(validation, _ADAPTING_LENGTH, VALIDATION_USERS)
+        eval_set = side.eval_sets(validation, _ADAPTING_LENGTH)(validation.users(VALIDATION_USERS))
         opened, refit = open_all(parts, side.n_items), partial(_refit, parts)
-        entry, arrays = adapt(entry, data, eval_set, opened, refit, _trial_arrays, map_blocks)
+        entry, arrays = adapt(entry, data, eval_set, opened, refit, _trial_arrays, map_on_threads)
         facts["entry"] = entry.to_json()
     else:
         arrays = fit_arrays(entry, data)
@@ -75,8 +76,12 @@ def fit_arrays(entry: Entry, data: TrainingSet) -> Arrays:
     from tasteflow.tasks.runtime.graphs import require_memory
 
     work = partial(resolve_name(entry.kind.fit), data.without_events() if entry.rates else data, entry.settings)
-    spread = {"pairs": pairs, "factorise": factorise}.get(entry.kind.shape)
-    arrays: Arrays = spread(work) if spread else work(Executor(lambda *given: list(map(*given)), 1, require_memory))
+    if entry.kind.shape == "factorise":
+        arrays = factorise(work, len(data.target))
+    elif entry.kind.shape == "pairs":
+        arrays = pairs(work)
+    else:
+        arrays = work(Executor(lambda *given: list(map(*given)), 1, require_memory))
     for name, array in arrays.items():
         if array.dtype.kind == "f" and not np.isfinite(array).all():
             raise InputError(f"Fitting {entry.family} gave {name} that are not finite. Check its settings.")

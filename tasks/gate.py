@@ -3,6 +3,7 @@
 import time
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
 from tasteflow.config.schema import Config
 from tasteflow.data.times import DAY
@@ -46,10 +47,9 @@ def gate(
 def _judge(run: Run, config: Config, manifest: Manifest, history: History) -> Decision:
     if manifest.version == history.current:
         return judge(run.store, history, manifest, config.gate)
-    from tasteflow.tasks.runtime.graphs import computing, map_blocks
+    from tasteflow.tasks.runtime.graphs import map_blocks
 
-    with computing(run.compute):
-        return judge(run.store, history, manifest, config.gate, map_blocks)
+    return run.compute.anywhere(partial(judge, run.store, history, manifest, config.gate, map_blocks))
 
 
 def _record(store: Store, version: str, decision: Decision, at_start: History) -> Decision:

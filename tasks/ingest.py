@@ -6,10 +6,10 @@ from tasteflow.config.schema import ColumnConfig
 from tasteflow.io.sources.fetching import Source
 from tasteflow.store.artifacts import Facts
 from tasteflow.store.forgotten import Forgotten
-from tasteflow.tasks.runtime.stage import Stage
+from tasteflow.tasks.runtime.stage import SourceStage
 
 
-@Stage
+@SourceStage
 def ingest(
     out: Path, source: Source, columns: ColumnConfig, forgotten: Forgotten, trained: Facts | None = None
 ) -> Facts:

@@ -1,5 +1,7 @@
 """Publish: write the current version's lists to where the settings say. It is never cached."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from tasteflow.config.schema import Config
@@ -12,5 +14,10 @@ def publish(run: Run, config: Config, failing: bool = False) -> dict[str, Any] |
     """When the run is `failing` already, an error here shows on this task and does not hide the first."""
     if not config.publish.destinations:
         return None
-    state = run.task("publish", lambda: reconcile(config, announce=announce), after="gate")
+    work: Callable[..., Any] = partial(reconcile, config, announce=announce)
+    if run.compute.cluster:  # this process still writes, as only it may be able to reach the destination
+        from tasteflow.tasks.runtime.graphs import stream_blocks
+
+        work = partial(run.compute.here, partial(work, spread=stream_blocks))
+    state = run.task("publish", lambda: work(), after="gate")
     return None if failing else state.result()

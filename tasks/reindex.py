@@ -14,7 +14,9 @@ from tasteflow import sql
 from tasteflow.data.feedback import EVENT_RATING
 from tasteflow.data.histories import Histories
 from tasteflow.data.scale import LOWEST, Scale
-from tasteflow.store.artifacts import Artifact, Facts, save_arrays, save_json
+from tasteflow.store.artifacts import Artifact, Facts
+from tasteflow.store.contents import save_arrays
+from tasteflow.store.files import save_json
 from tasteflow.tasks.runtime.stage import Stage
 
 if TYPE_CHECKING:

@@ -22,7 +22,7 @@ def score(out: Path, candidate: Candidate, n: int) -> Facts:
     export = Export(Rules(version, ExportOptions(n=n)))
     write_frame(export.columns, export.blocks(), out / "lists")
     if not (new := version.counts == 0).any():
-        return {}
+        return {"n": n}
     listed = version.items.exact(read_frame(out / "lists", ["item"])["item"])
     counts = {"items": new.sum(), "listed": len(np.unique(listed[new[listed]])), "entries": new[listed].sum()}
-    return {"new_items": {name: int(count) for name, count in counts.items()} | {"all_entries": len(listed)}}
+    return {"n": n, "new_items": {name: int(count) for name, count in counts.items()} | {"all_entries": len(listed)}}

@@ -20,7 +20,8 @@ from tasteflow.data.times import believable, latest, parse_duration, trend
 from tasteflow.errors import InputError
 from tasteflow.evaluation.splitting import Split, choose_split, cuts_in_time
 from tasteflow.kernels.arrays import Ints
-from tasteflow.store.artifacts import Artifact, Facts, save_arrays
+from tasteflow.store.artifacts import Artifact, Facts
+from tasteflow.store.contents import save_arrays
 from tasteflow.tasks.reindex import attach_feedback, dense_feedback
 from tasteflow.tasks.runtime.stage import Stage
 
@@ -85,6 +86,8 @@ def split(
     sides["served"] = sides["train"] if test else histories
     for name, ratings in sides.items():
         save_arrays(out / name, (merged := ratings if ratings is tested else ratings.merged()).arrays())
+        if name in _FITTED_ON:
+            save_arrays(out / name, {"counts": merged.item_counts(rows.facts["items"])})
         if chosen.period and name in _FITTED_ON:
             save_arrays(out / name, {"trend": trend(merged, rows.facts["items"], chosen.period)})
             if ratings.events is not None:

@@ -6,7 +6,8 @@ import numpy as np
 
 from tasteflow import sql
 from tasteflow.data.weights import Mix
-from tasteflow.store.artifacts import Artifact, Facts, save_arrays
+from tasteflow.store.artifacts import Artifact, Facts
+from tasteflow.store.contents import save_arrays
 from tasteflow.tasks.runtime.stage import Stage
 
 
@@ -18,7 +19,7 @@ def weigh(out: Path, sides: Artifact, mix: Mix) -> Facts:
 
     contents = sides.open()
     with database_beside(out) as (database, _):
-        for side in [folder.name for folder in sides.path.iterdir() if folder.is_dir()]:
+        for side in {name.partition("/")[0] for name in sides.files if "/" in name}:
             ratings = pa.FixedSizeListArray.from_arrays(contents.array(f"{side}/ratings").ravel(), len(mix))
             database.register("reviews", pa.table({"ratings": ratings}))
             target = database.execute(sql.text("weigh.sql"), {"mix": list(mix)}).fetchnumpy()["target"]

@@ -42,7 +42,7 @@ def checksums(store, stage):
     from tasteflow.store.versions import Store
 
     opened = Store(store)
-    index = json.loads((opened.artifact(opened.manifest(), stage).root / "artifact.json").read_text())
+    index = json.loads((opened.artifact(opened.manifest(), stage).path / "artifact.json").read_text())
     return {name: record["sha256"] for name, record in index["files"].items()}
 
 

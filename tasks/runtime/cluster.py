@@ -1,113 +1,171 @@
-"""A Dask cluster: connecting, checking that its workers can do the work, and noticing when it is lost."""
+"""A Dask cluster: running stages and graphs on it, and noticing when it is lost.
+
+The flow sends each stage to a worker, as references. That worker *drives* the stage: it does what cannot be divided,
+and submits a graph for the rest. Data moves from the store to workers, or between them, and never by the scheduler.
+"""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from importlib import import_module
-from pathlib import Path
-from threading import Event
-from typing import Any
+from threading import Condition
+from typing import Any, TypeVar
+from uuid import uuid4
 
-from distributed import Client, KilledWorker, futures_of
-from threadpoolctl import threadpool_limits
+from distributed import Client, KilledWorker, futures_of, get_client, get_worker, secede
 
 from tasteflow.errors import InputError
-from tasteflow.kernels.fingerprint import fingerprint
-from tasteflow.models.registry import Entry
-from tasteflow.store.files import scratch_folder
-from tasteflow.tasks.runtime.compute import library_versions
+from tasteflow.tasks.runtime.compute import Compute
+from tasteflow.tasks.runtime.parcels import Parcel
+
+_Result = TypeVar("_Result")
 
 _WAIT_SECONDS = 15
 _POLL_SECONDS = 1
 _COMEBACK_SECONDS = 120
 """How long a run goes on with no worker left: enough for one to be restarted."""
+_MOST_LOSSES = 5
+_STAGE = "stage"
 _TLS_ADVICE = (
     " (A tls:// address needs certificates that the scheduler trusts, and a scheduler started on tls:// too. "
     "Check the files at distributed.comm.tls.ca-file, .client.cert and .client.key in Dask's config.)"
 )
 _RUN_AGAIN = "Run this again: finished stages are kept."
+_DIED = f"Several Dask workers died on one task, perhaps out of memory. {_RUN_AGAIN}"
+
+
+class _DataLost(Exception):
+    """What a driver had shared was only on a worker that died."""
+
+
+class Cluster:
+    """As the flow sees it, or a stage's driver."""
+
+    def __init__(self, client: Client, has_ended: Callable[[], bool], driver: str | None = None) -> None:
+        self.client, self._has_ended = client, has_ended
+        self.driver = driver
+        """This worker's address, if this is a driver."""
+        self._driving, self._turn, self._waiting = set[str](), Condition(), list[object]()
+
+    def require_not_ended(self) -> None:
+        if self._has_ended():
+            raise InterruptedError("The run has ended.")
+
+    def drive(self, work: Callable[[], _Result], sql_memory: str | None) -> _Result:
+        with self._explaining(), self._free_worker() as worker:
+            # If that worker dies, another starts the stage again.
+            placed = {"workers": worker, "allow_other_workers": True, "priority": 2}
+            future = self.client.submit(_drive, Parcel(work), sql_memory, key=f"{_STAGE}-{uuid4().hex}", **placed)
+            result: _Result = self.gather([future])[0]
+            return result
+
+    @contextmanager
+    def _free_worker(self) -> Iterator[list[str] | None]:
+        """A worker drives one stage at a time, so that it needs the memory of one. Stages are served in turn."""
+        with self._turn:
+            self._waiting.append(ticket := object())
+            try:
+                while True:
+                    self.require_not_ended()
+                    if self._waiting[0] is ticket:
+                        free = sorted(self.client.nthreads().keys() - self._driving)[:1]
+                        if free or not self._driving:
+                            break
+                    self._turn.wait(_POLL_SECONDS)
+            finally:
+                self._waiting.remove(ticket)
+                self._turn.notify_all()
+            self._driving.update(free)
+        try:
+            yield free or None
+        finally:
+            with self._turn:
+                self._driving.difference_update(free)
+                self._turn.notify_all()
+
+    def idle_workers(self) -> dict[str, int]:
+        """The threads of each worker that drives no other stage."""
+        busy = {worker for worker, keys in self.client.processing().items() if any(map(_is_stage, keys))}
+        return {each: count for each, count in self.client.nthreads().items() if each not in busy - {self.driver}}
+
+    def share(self, value: Any) -> Any:
+        """For tasks to take as a Parcel. A driver keeps it, and other workers get it from there.
+
+        The flow's process may be unable to reach the workers, so what it shares goes in the graph.
+        """
+        if not self.driver:
+            return Parcel(value)
+        return self.client.scatter({(key := f"shared-{uuid4().hex}"): Parcel(value)})[key]
+
+    def sharing(self, work: Callable[[], _Result]) -> _Result:
+        """`work` shares data and gathers results. Dask cannot make that data again, so then `work` is done again."""
+        for _ in range(_MOST_LOSSES):
+            try:
+                with self._explaining():
+                    return work()
+            except _DataLost:
+                continue
+        raise ConnectionError(_DIED)
+
+    def get(self, graph: Any, keys: Any, **_: Any) -> Any:
+        return self.gather(self.client.get(graph, keys, sync=False))
+
+    def gather(self, futures: Any) -> Any:
+        """As `Client.gather`, which would go on waiting once the run has ended or every worker has gone."""
+        staffed = time.monotonic()
+        # Not distributed.wait: making this the current client changes Dask's config for the whole process.
+        while pending := [future for future in futures_of(futures) if not future.done()]:
+            self.require_not_ended()
+            try:
+                pending[-1].exception(timeout=_POLL_SECONDS)
+            except TimeoutError:
+                if self.driver or self.client.nthreads():
+                    staffed = time.monotonic()
+            if time.monotonic() - staffed > _COMEBACK_SECONDS and not self.client.nthreads():
+                raise ConnectionError(f"The Dask cluster has lost every worker. {_RUN_AGAIN}")
+        return self.client.gather(futures, direct=bool(self.driver))
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except KilledWorker:
+            raise ConnectionError(_DIED) from None
+        except Exception as error:
+            if self.driver and isinstance(error, CancelledError) and self.client.status == "running":
+                raise _DataLost from None
+            if isinstance(error, CancelledError) or self.client.status != "running":
+                raise ConnectionError(f"Lost the Dask scheduler. {_RUN_AGAIN}") from None
+            raise
+
+
+def _is_stage(key: object) -> bool:
+    return str(key).startswith(f"{_STAGE}-")
+
+
+def _drive(work: Parcel[Callable[[], _Result]], sql_memory: str | None) -> _Result:
+    worker = get_worker()
+    key = worker.get_current_task()
+    secede()  # it mostly waits for its graphs, which need the worker's threads
+
+    def has_ended() -> bool:
+        return getattr(worker.state.tasks.get(key), "state", "cancelled") == "cancelled"
+
+    cluster = Cluster(get_client(), has_ended, worker.address)
+    return Compute(worker.state.nthreads, sql_memory, cluster).here(work.open())
 
 
 @contextmanager
-def connect(address: str, scratch: Path, entries: Iterable[Entry] = ()) -> Iterator[Client]:
+def connect(address: str) -> Iterator[Client]:
     """A tls:// address takes its certificates from Dask's own config."""
     try:
         client = Client(address, timeout=_WAIT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         advice = _TLS_ADVICE if address.startswith("tls://") else ""
         raise InputError(f"Cannot reach the Dask scheduler at {address}: {error}{advice}") from None
-    _load_libraries()
-    # Stages run side by side, so the limit that each sets and lifts must already hold around them all.
-    with client, threadpool_limits(1):
+    with client:
         try:
             client.wait_for_workers(1, _WAIT_SECONDS)
         except TimeoutError:
             raise InputError(f"The Dask scheduler at {address} has no workers.") from None
-        _check_workers(client, scratch, [entry.to_json() for entry in entries])
         yield client
-
-
-def _load_libraries() -> None:
-    """Before stages run side by side: imports on several threads can collide, and a limit misses a later BLAS."""
-    for name in ("numba", "scipy.linalg", "scipy.sparse", "dask.dataframe", "pyarrow.parquet"):
-        import_module(name)
-
-
-def compute(client: Client, graph: Any, keys: Any, ended: Event) -> Any:
-    """As `client.get`, which would go on waiting once the run has ended or every worker has gone."""
-    try:
-        futures, staffed = client.get(graph, keys, sync=False), time.monotonic()
-        # Not distributed.wait: making this the current client changes Dask's config for the whole process.
-        while pending := [future for future in futures_of(futures) if not future.done()]:
-            if ended.is_set():
-                raise InterruptedError("The run has ended.")
-            try:
-                pending[-1].exception(timeout=_POLL_SECONDS)
-            except TimeoutError:
-                if client.nthreads():
-                    staffed = time.monotonic()
-            if time.monotonic() - staffed > _COMEBACK_SECONDS and not client.nthreads():
-                raise ConnectionError(f"The Dask cluster has lost every worker. {_RUN_AGAIN}")
-        return client.gather(futures)
-    except KilledWorker:
-        raise ConnectionError(f"Several Dask workers died on one task, perhaps out of memory. {_RUN_AGAIN}") from None
-    except Exception as error:
-        if isinstance(error, CancelledError) or client.status != "running":
-            raise ConnectionError(f"Lost the Dask scheduler. {_RUN_AGAIN}") from None
-        raise
-
-
-def installation(entries: list[dict[str, Any]]) -> dict[str, str]:
-    """What a worker must have the same of, for its results to be ours."""
-    code = {entry.family: entry.code if entry.usable else "none" for entry in map(Entry.from_json, entries)}
-    code = {"tasteflow": fingerprint("tasteflow.flows.retrain")} | code
-    return library_versions() | {f"{name}'s code": digest[:12] for name, digest in code.items()}
-
-
-def _check_workers(client: Client, scratch: Path, entries: list[dict[str, Any]]) -> None:
-    # Defined here so that it is sent whole, and can report on a worker that lacks tasteflow.
-    def describe(folder: str) -> dict[str, Any]:
-        import os
-
-        try:
-            from tasteflow.tasks.runtime.cluster import installation
-        except ImportError:
-            return {"installation": None}
-        return {"installation": installation(entries), "store": os.access(folder, os.R_OK | os.W_OK)}
-
-    with scratch_folder(scratch) as folder:
-        folder.chmod(scratch.stat().st_mode)
-        ours, workers = describe(str(folder))["installation"], client.run(describe, str(folder))
-    for worker, found in workers.items():
-        if found["installation"] is None:
-            raise InputError(f"The Dask worker {worker} does not have this release of tasteflow installed.")
-        for name, theirs in found["installation"].items():
-            if theirs != ours.get(name):
-                raise InputError(
-                    f"The Dask worker {worker} has {name} {theirs}, and this process has {ours.get(name)}."
-                )
-        if not found["store"]:
-            raise InputError(
-                f"The Dask worker {worker} cannot write to the store. Share {scratch.parent} at that same path."
-            )

@@ -1,23 +1,36 @@
 """What a run may compute on. It is apart from `graphs`, so that a run with nothing to do never loads Dask."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
-from threading import Event
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
-    from distributed import Client
+    from tasteflow.tasks.runtime.cluster import Cluster
+
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
 class Compute:
     workers: int | None = None
     sql_memory: str | None = None
-    client: "Client | None" = None
-    """Of a Dask cluster. With none, graphs run on threads."""
-    ended: Event = field(default_factory=Event)
-    """Set when the run is over, for any of its stages that still wait on the cluster."""
+    cluster: "Cluster | None" = None
+    """With none, graphs run on threads."""
+
+    def here(self, work: Callable[[], _Result]) -> _Result:
+        from tasteflow.tasks.runtime.graphs import computing
+
+        with computing(self):
+            return work()
+
+    def anywhere(self, work: Callable[[], _Result]) -> _Result:
+        """On a worker if there is a cluster, so that the flow's process never holds the ratings.
+
+        `work` holds references alone, and its result is small.
+        """
+        return self.cluster.drive(work, self.sql_memory) if self.cluster else self.here(work)
 
 
 @cache

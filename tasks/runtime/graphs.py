@@ -1,12 +1,12 @@
 """Where Dask graphs run: on threads, or on a cluster. The graphs are the same."""
 
-import operator
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache, partial
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from threading import Lock
 from typing import Any, TypeVar
 from uuid import uuid4
 
@@ -15,23 +15,43 @@ import scipy.linalg  # noqa: F401  (its BLAS must be loaded before it can be hel
 from dask.callbacks import Callback
 from dask.delayed import delayed
 from dask.system import CPU_COUNT
-from dask.task_spec import DataNode, Task, TaskRef
+from dask.task_spec import Alias, DataNode, Task, TaskRef
 from dask.utils import funcname
 from threadpoolctl import ThreadpoolController
 
 from tasteflow.errors import InputError
 from tasteflow.kernels.arrays import Arrays, as_table
 from tasteflow.tasks.runtime.compute import Compute
+from tasteflow.tasks.runtime.parcels import Parcel
 from tasteflow.text import progress
 
 _Block = TypeVar("_Block")
 _Result = TypeVar("_Result")
 
 _compute: ContextVar[Compute] = ContextVar("compute", default=Compute())  # noqa: B039
-_blas = cache(ThreadpoolController)
+_BLOCKS_AT_ONCE = 64
 
-# A graph's one large input is put in it on purpose. Scattered instead, it would be lost with its worker.
-warnings.filterwarnings("ignore", "Sending large graph", UserWarning, "distributed")
+
+class _OneBlasThread:
+    """The limit is the whole process's, and work overlaps, so it is lifted only when the last has finished."""
+
+    def __init__(self) -> None:
+        self._users, self._lock, self._blas = 0, Lock(), ThreadpoolController()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            self._users += 1
+            if self._users == 1:
+                self._limit = self._blas.limit(limits=1)
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.restore_original_limits()
+
+
+_one_blas_thread = _OneBlasThread()
 
 
 @contextmanager
@@ -39,7 +59,7 @@ def computing(compute: Compute) -> Iterator[None]:
     """BLAS keeps to one thread, so that results do not depend on the number of workers."""
     token = _compute.set(compute)
     try:
-        with _blas().limit(limits=1):
+        with _one_blas_thread:
             yield
     finally:
         _compute.reset(token)
@@ -55,30 +75,51 @@ def thread_count() -> int:
 
 def map_blocks(function: Callable[[_Block], _Result], blocks: Sequence[_Block]) -> list[_Result]:
     """`function(block)` for every block, as one graph. It reaches each worker once, with any data that it holds."""
-    name = _graph_name(function)
-    tasks = [Task((name, at), _caller(), TaskRef(name), DataNode(None, block)) for at, block in enumerate(blocks)]
-    return list(
-        _get({name: DataNode(name, function)} | {task.key: task for task in tasks}, [task.key for task in tasks])
-    )
+
+    def run(shared: Any) -> list[_Result]:
+        name, call = _graph_name(function), _caller()
+        source = Alias(name, shared.key) if hasattr(shared, "key") else DataNode(name, shared)
+        tasks = [Task((name, at), call, TaskRef(name), DataNode(None, block)) for at, block in enumerate(blocks)]
+        return list(_get({name: source} | {task.key: task for task in tasks}, [task.key for task in tasks]))
+
+    return _with_shared(function, run)
+
+
+def map_on_threads(function: Callable[[_Block], _Result], blocks: Sequence[_Block]) -> list[_Result]:
+    """For work that is smaller than its data."""
+    with computing(replace(current(), cluster=None)):
+        return map_blocks(function, blocks)
+
+
+def stream_blocks(function: Callable[[_Block], _Result], blocks: Sequence[_Block]) -> Iterator[_Result]:
+    """As `map_blocks`, with only some results in memory at once."""
+    for start in range(0, len(blocks), _BLOCKS_AT_ONCE):
+        yield from map_blocks(function, blocks[start : start + _BLOCKS_AT_ONCE])
 
 
 def write_frame(function: Callable[[slice], Arrays], blocks: Sequence[slice], folder: Path) -> None:
-    """A Dask DataFrame with a partition for each block, saved as Parquet."""
+    """A Dask DataFrame with a partition for each block, saved as Parquet. Workers need not share `folder`."""
     import dask.dataframe as dd
 
-    name, partition = _graph_name(function), partial(_as_frame, function)
-    held, task = delayed(partition, name=name, traverse=False), delayed(_caller(), name=f"{name}-task")
-    partitions = [task(held, block, dask_key_name=f"{name}-{index}") for index, block in enumerate(blocks)]
-    frame = dd.from_delayed(partitions, meta=partition(slice(0, 0)), verify_meta=False)
+    partition = partial(_as_frame, function)
+    columns = partition(slice(0, 0))
+
+    def run(shared: Any) -> Any:
+        name = _graph_name(function)
+        held, task = delayed(shared, name=name, traverse=False), delayed(_caller(), name=f"{name}-task")
+        partitions = [task(held, block, dask_key_name=f"{name}-{index}") for index, block in enumerate(blocks)]
+        frame = dd.from_delayed(partitions, meta=columns, verify_meta=False)
+        return frame.map_partitions(_as_parquet, meta=(None, object)).compute(scheduler=_get)
+
     folder.mkdir()
-    frame.map_partitions(_save_partition, folder, meta=(None, int)).compute(scheduler=_get)
+    for number, file in enumerate(_with_shared(partition, run)):
+        (folder / f"part-{number:05}.parquet").write_bytes(file)
 
 
-def _save_partition(rows: Any, folder: Path, partition_info: dict[str, Any]) -> Any:
-    """Dask's own `to_parquet` takes a * in the store's path for a pattern."""
-    with (folder / f"part-{partition_info['number']:05}.parquet").open("wb") as file:
-        rows.to_parquet(file, index=False)
-    return rows.index[:0].to_series()
+def _as_parquet(rows: Any) -> Any:
+    import pandas as pd
+
+    return pd.Series([rows.to_parquet(index=False, compression="zstd")], dtype=object)
 
 
 def _as_frame(function: Callable[[slice], Arrays], block: slice) -> Any:
@@ -89,25 +130,32 @@ def _graph_name(function: Callable[..., Any]) -> str:
     return f"{funcname(function).strip('_<>')}-{uuid4().hex}"
 
 
-def _get(graph: Any, keys: Any, **_: Any) -> Any:
-    if client := current().client:
-        from tasteflow.tasks.runtime.cluster import compute
+def _with_shared(value: Any, run: Callable[[Any], _Result]) -> _Result:
+    if cluster := current().cluster:
+        return cluster.sharing(lambda: run(cluster.share(value)))
+    return run(Parcel(value))
 
-        return compute(client, graph, keys, current().ended)
+
+def _get(graph: Any, keys: Any, **_: Any) -> Any:
+    if cluster := current().cluster:
+        return cluster.get(graph, keys)
     callbacks = [Callback(posttask=_report_progress)._callback]
     return dask.threaded.get(graph, keys, num_workers=thread_count(), callbacks=callbacks)
 
 
 def _caller() -> Callable[..., Any]:
-    return _on_worker if current().client else operator.call
+    return on_worker if current().cluster else _call
 
 
-def _on_worker(function: Callable[[_Block], _Result], block: _Block) -> _Result:
+def _call(function: Parcel[Callable[..., _Result]], *arguments: Any) -> _Result:
+    return function.open()(*arguments)
+
+
+def on_worker(function: Parcel[Callable[..., _Result]], *arguments: Any) -> _Result:
     from distributed import get_worker
 
-    _blas().limit(limits=1)
-    _compute.set(Compute(workers=get_worker().state.nthreads))
-    return function(block)
+    with computing(Compute(workers=get_worker().state.nthreads)):
+        return _call(function, *arguments)
 
 
 def _report_progress(key: Any, result: Any, graph: Any, state: dict[str, Any], worker: Any) -> None:
@@ -119,9 +167,11 @@ def require_memory(size: int, what: str, advice: str) -> None:
     """Refuse work that would end with the process being killed."""
     if size < 1 << 30:
         return
-    from distributed.system import MEMORY_LIMIT  # slow to import, but knows about containers' limits
+    from distributed import get_worker  # slow to import, but knows about containers' limits
+    from distributed.system import MEMORY_LIMIT
 
-    if size > 0.8 * MEMORY_LIMIT:
-        raise InputError(
-            f"{what} would need about {size / 1e9:.1f} GB, and this machine has {MEMORY_LIMIT / 1e9:.1f} GB. {advice}"
-        )
+    cluster, limit, who = current().cluster, MEMORY_LIMIT, "this machine"
+    if cluster and cluster.driver:
+        limit, who = get_worker().memory_manager.memory_limit or limit, f"the Dask worker {cluster.driver}"
+    if size > 0.8 * limit:
+        raise InputError(f"{what} would need about {size / 1e9:.1f} GB, and {who} has {limit / 1e9:.1f} GB. {advice}")

@@ -1,17 +1,20 @@
 """What stages pass to one another: references to artifacts, never arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from tasteflow.data.features import ItemFeatures
 from tasteflow.data.histories import Histories
 from tasteflow.data.scale import Scale
-from tasteflow.data.training import TrainingSet
+from tasteflow.data.training import TrainingSet, sample_by_hash
 from tasteflow.data.weights import Target, mixed
 from tasteflow.evaluation.evaluator import EvaluationSet
 from tasteflow.evaluation.metrics import HeldOut
-from tasteflow.kernels.arrays import Floats
+from tasteflow.kernels.arrays import Floats, Ints
 from tasteflow.models.base import Model
 from tasteflow.models.registry import Entry
 from tasteflow.ranking.top_n import by_popularity
@@ -43,16 +46,17 @@ class Side:
             return mixed(self.histories().ratings, self.target)
         return self.weighted.open().array("target")
 
-    def eval_set(self, unseen: "Side", n: int, most_users: int | None = None) -> EvaluationSet:
-        """For a model that was fitted on this side."""
-        held = HeldOut.of(unseen.histories(), unseen.target_ratings())
-        arrays = self.ratings.open().arrays()
-        seen = Histories.stored(arrays)
-        fallback = by_popularity(arrays["trend"] if self.period else seen.item_counts(self.n_items))
-        eval_set = EvaluationSet.of(
-            seen, held, fallback, self.target, self.scales, n, self.catalogued.open().array("items")
-        )
-        return eval_set.sample(most_users, self.hashes.open().array("users")) if most_users else eval_set
+    def eval_sets(self, unseen: "Side", n: int) -> Callable[[Ints], EvaluationSet]:
+        """For a model that was fitted on this side: it gives the set of any users, and reads only theirs."""
+        held, arrays = HeldOut.of(unseen.histories(), unseen.target_ratings()), self.ratings.open().arrays()
+        seen, counts, catalogued = Histories.stored(arrays), arrays["counts"], self.catalogued.open().array("items")
+        fallback = by_popularity(arrays["trend"] if self.period else counts)
+        return partial(EvaluationSet.of, seen, held, fallback, self.target, self.scales, n, catalogued, counts=counts)
+
+    def users(self, most: int | None = None) -> Ints:
+        """Those who have ratings on this side, or a sample of them."""
+        ids = np.flatnonzero(self.histories().lengths)
+        return ids[sample_by_hash(self.hashes.open().array("users")[ids], most)] if most else ids
 
     def training_set(self, seed: int) -> TrainingSet:
         hashes, histories, log = self.hashes.open().arrays(), self.histories(), self.ratings.open().arrays("log")

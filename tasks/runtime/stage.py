@@ -13,6 +13,8 @@ from contextvars import copy_context
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import partial
 from pathlib import Path
+from pkgutil import resolve_name
+from threading import Event, RLock
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from prefect import State, Task
@@ -27,6 +29,7 @@ from tasteflow.config.schema import Config
 from tasteflow.kernels.fingerprint import fingerprint
 from tasteflow.store import artifacts
 from tasteflow.store.artifacts import Artifact, Facts, digest_of
+from tasteflow.store.compaction import is_trial
 from tasteflow.store.versions import Store
 from tasteflow.tasks.runtime.compute import Compute, library_versions
 from tasteflow.text import progress
@@ -35,7 +38,7 @@ _Inputs = ParamSpec("_Inputs")
 _Result = TypeVar("_Result")
 _Subject = TypeVar("_Subject")
 
-_MOST_AT_ONCE = 8
+_MOST_AT_ONCE = 16
 
 TASKS_STARTED: Counter[str] = Counter()
 """By flow run, so that a server is not stopped before it has recorded them all."""
@@ -51,7 +54,10 @@ class Run:
     suffix: str = ""
     stages: list[dict[str, Any]] = field(default_factory=list)
     artifacts: dict[str, Artifact] = field(default_factory=dict)
-    _done: dict[Path | str, PrefectConcurrentFuture[Any]] = field(default_factory=dict)
+    _done: dict[str, PrefectConcurrentFuture[Any]] = field(default_factory=dict)
+    _rebuilders: dict[str, Callable[[], None]] = field(default_factory=dict)
+    """Of the artifacts that were found dropped."""
+    _rebuilding: RLock = field(default_factory=RLock)
 
     @classmethod
     @contextmanager
@@ -60,20 +66,22 @@ class Run:
         store = Store(config.store)
         store.create()
         with store.locked("running", shared=True), ExitStack() as stack:
-            client = None
+            cluster, ended = None, Event()
             if config.scheduler:
-                from tasteflow.tasks.runtime.cluster import connect
+                from tasteflow.tasks.runtime.checks import check_cluster
+                from tasteflow.tasks.runtime.cluster import Cluster, connect
 
-                client = stack.enter_context(connect(config.scheduler, store.scratch, config.entries().values()))
-            compute = Compute(config.workers, config.sql_memory, client)
+                cluster = Cluster(stack.enter_context(connect(config.scheduler)), ended.is_set)
+                check_cluster(cluster.client, store, config.entries().values())
+            compute = Compute(config.workers, config.sql_memory, cluster)
             # Stages side by side must stop before the client closes: a call to it then may never return.
             threads = stack.enter_context(ThreadPoolExecutor(_MOST_AT_ONCE))
-            stack.callback(compute.ended.set)
+            stack.callback(ended.set)
             yield cls(store, compute, threads)
 
     def each(self, work: Callable[[_Subject], _Result], subjects: Sequence[_Subject]) -> list[_Result]:
         """Side by side on a cluster. On threads one stage already has every core, so they take turns."""
-        if self.compute.client is None:
+        if self.compute.cluster is None:
             return [work(subject) for subject in subjects]
         futures = [self._threads.submit(copy_context().run, partial(work, subject)) for subject in subjects]
         try:
@@ -82,8 +90,14 @@ class Run:
             for future in futures:
                 future.cancel()
 
+    def require_room(self, ratings: int, columns: int) -> None:
+        if self.compute.cluster:
+            from tasteflow.tasks.runtime.checks import check_memory
+
+            check_memory(self.compute.cluster.client, ratings, columns)
+
     def folders(self) -> dict[str, str]:
-        return {label: artifact.root.name for label, artifact in self.artifacts.items()}
+        return {label: artifact.name for label, artifact in self.artifacts.items()}
 
     def about(self, *subjects: str) -> "Run":
         """The same run, with the next stage named like `fit:mf`."""
@@ -96,7 +110,7 @@ class Run:
         It runs on this thread, where Ctrl-C and a cancellation reach it.
         """
         task = Task(work, name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False)
-        sources = [after] if isinstance(after, str) else [artifact.root for artifact in _artifacts_in(after)]
+        sources = [after] if isinstance(after, str) else [artifact.name for artifact in _artifacts_in(after)]
         upstream = [self._done[source] for source in dict.fromkeys(sources) if source in self._done]
         TASKS_STARTED[str(flow_run.id)] += 1
         with progress.step(name):
@@ -108,40 +122,78 @@ class Run:
             self._done[name] = PrefectConcurrentFuture(state.state_details.task_run_id, finished)
         return state
 
-    def cached(self, name: str, key: str, build: Callable[[Path], Facts], inputs: Any) -> Artifact:
-        label, path = name + self.suffix, self.store.artifacts / f"{name}-{key[:20]}"
+    def cached(self, stage: "Stage[...]", key: str, build: Callable[[Path], Facts], inputs: Any) -> Artifact:
+        label, name, place = stage.name + self.suffix, f"{stage.name}-{key[:20]}", self.store.place
+        made: list[Artifact] = []  # asking Prefect for a result takes longer than finding the artifact did
 
-        hit: list[Artifact] = []  # asking Prefect for a result takes longer than finding the artifact did
+        def make() -> None:
+            self._rebuild_dropped(inputs)
+            create = partial(artifacts.create, place, name, partial(_unless_ended, build))
+            (self.compute.anywhere if stage.is_portable else self.compute.here)(create)
 
         def find_or_build() -> Any:
-            if found := artifacts.find(path):
-                hit.append(found)
+            if found := artifacts.find(place, name, dropped_too=is_trial(label)):
+                made.append(found)
+                self._rebuilders[name] = make
                 return Completed(name="Cached")
-            from tasteflow.tasks.runtime.graphs import computing
-
-            with computing(self.compute):
-                built = artifacts.create(path, self.store.scratch, build)
-            get_run_logger().info("Built %s in %.2f s.", path.name, built.seconds)
-            return built
+            make()
+            made.append(Artifact(place, name))
+            get_run_logger().info("Built %s in %.2f s.", name, made[0].seconds)
+            return None
 
         started = time.perf_counter()
         state = self.task(label, find_or_build, inputs)
-        artifact: Artifact = hit[0] if hit else state.result()
-        self._done[path], self.artifacts[label] = self._done[label], artifact
-        self.stages.append({"name": label, "cached": bool(hit), "seconds": round(time.perf_counter() - started, 3)})
-        return artifact
+        if not made:
+            state.result()  # raises what went wrong
+        self._done[name], self.artifacts[label] = self._done[label], made[0]
+        seconds = round(time.perf_counter() - started, 3)
+        self.stages.append({"name": label, "cached": state.name == "Cached", "seconds": seconds})
+        return made[0]
+
+    def _rebuild_dropped(self, inputs: Any) -> None:
+        for artifact in (each for each in _artifacts_in(inputs) if each.is_dropped):
+            with self._rebuilding:
+                if artifact.is_dropped:
+                    get_run_logger().info("Building %s again, as only its facts were kept.", artifact.name)
+                    self._rebuilders[artifact.name]()
+                    artifact.reload()
+
+
+def _unless_ended(build: Callable[[Path], Facts], folder: Path) -> Facts:
+    """A worker must not add to the store once the run, and so its lock, has gone."""
+    from tasteflow.tasks.runtime.graphs import current
+
+    facts = build(folder)
+    if cluster := current().cluster:
+        cluster.require_not_ended()
+    return facts
 
 
 class Stage(Generic[_Inputs]):
     """Decorates `build(folder, ...)`. Called as `build(run, ...)`, it gives the artifact."""
 
+    is_portable = True
+    """Whether it reads only the store, so that a cluster's worker can run it."""
+
     def __init__(self, build: Callable[Concatenate[Path, _Inputs], Facts]) -> None:
         self.build, self.name = build, build.__name__
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return resolve_name, (f"{self.build.__module__}:{self.name}",)
 
     def __call__(self, run: Run, *arguments: _Inputs.args, **named: _Inputs.kwargs) -> Artifact:
         inputs = [arguments, named]
         key = digest_of([fingerprint(self.build.__module__), library_versions(), self.name, inputs], default=identity)
-        return run.cached(self.name, key, lambda folder: self.build(folder, *arguments, **named), inputs)
+        return run.cached(self, key, partial(self._build, arguments, named), inputs)
+
+    def _build(self, arguments: Any, named: Any, folder: Path) -> Facts:
+        return self.build(folder, *arguments, **named)
+
+
+class SourceStage(Stage[_Inputs]):
+    """It reads the user's own files, so it runs in the flow's process."""
+
+    is_portable = False
 
 
 def identity(value: Any) -> Any:

@@ -26,7 +26,7 @@ def describe_version(
     names = run.artifacts["catalogue"].part("content")
     # These stages' keys cover their code and settings. Those upstream also cover the file's bytes.
     keys = {
-        label: artifact.root.name
+        label: artifact.name
         for label, artifact in run.artifacts.items()
         if ":" in label and not label.startswith("ingest")
     }

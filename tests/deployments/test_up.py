@@ -125,7 +125,7 @@ def test_the_schedule_picks_up_new_rows_and_then_finds_nothing(own_site, ratings
 
 def test_a_source_that_has_stopped_is_published_and_then_ends_as_stale(site):
     day, store = 86_400, Store(site.store)
-    record, fresh = store.freshness_file, store.freshness_file.read_text()
+    fresh = (record := store.root / "freshness.json").read_text()
     nightly = replace(Freshness.first(store.manifest(), time.time() - 4 * day), changes=5, longest_pause=day)
     record.write_text(json.dumps(asdict(nightly)))
     (site.folder / "other.toml").write_text(f'{SETTINGS}[publish]\nto = "lists.jsonl"')

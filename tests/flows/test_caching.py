@@ -84,8 +84,8 @@ def test_an_earlier_config_makes_its_version_current_again(retrain):
 def test_missing_and_damaged_artifacts_are_rebuilt(retrain, reviews):
     store = Store(".tasteflow")
     expected = tasteflow.Recommender.open().recommend(reviews[USER][0], model="mf")
-    shutil.rmtree(store.artifact(store.manifest(), "split").root)
-    (store.artifact(store.manifest(), "fit:mf:served").root / "item_factors.npy").write_bytes(b"junk")
+    shutil.rmtree(store.artifact(store.manifest(), "split").path)
+    (store.artifact(store.manifest(), "fit:mf:served").path / "item_factors.npy").write_bytes(b"junk")
     with pytest.raises(tasteflow.InputError, match="missing or damaged"):
         tasteflow.Recommender.open()
     assert computed(retrain()) == {"split", "fit:mf:served"}

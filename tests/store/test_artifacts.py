@@ -5,21 +5,29 @@ import numpy as np
 import pytest
 
 from tasteflow.store import artifacts
+from tasteflow.store.contents import DamagedArtifact, save_arrays
+from tasteflow.store.places import Folder
 
 
 def build(folder):
-    artifacts.save_arrays(folder / "part", {"numbers": np.arange(6).reshape(2, 3), "none": np.empty((0, 4))})
+    save_arrays(folder / "part", {"numbers": np.arange(6).reshape(2, 3), "none": np.empty((0, 4))})
     return {"size": 6}
 
 
-@pytest.fixture(autouse=True)
-def _scratch(tmp_path):
-    (tmp_path / "scratch").mkdir()
+@pytest.fixture
+def place(tmp_path):
+    (folder := Folder(tmp_path / "store")).create()
+    return folder
+
+
+def made(place, build=build):
+    artifacts.create(place, "made", build)
+    return artifacts.find(place, "made")
 
 
 @pytest.fixture
-def artifact(tmp_path):
-    return artifacts.create(tmp_path / "made", tmp_path / "scratch", build)
+def artifact(place):
+    return made(place)
 
 
 def flip_a_byte(path):
@@ -40,26 +48,26 @@ DAMAGE = {
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
-def test_damage_is_noticed_and_rebuilt(artifact, tmp_path, damage):
-    DAMAGE[damage](artifact.root)
-    assert artifacts.find(artifact.root) is None
-    assert artifacts.create(artifact.root, tmp_path / "scratch", build).digest == artifact.digest
-    assert artifacts.find(artifact.root).facts == {"size": 6}
+def test_damage_is_noticed_and_rebuilt(artifact, place, damage):
+    DAMAGE[damage](artifact.path)
+    assert artifacts.find(place, "made") is None
+    assert made(place).digest == artifact.digest
+    assert artifacts.find(place, "made").facts == {"size": 6}
 
 
 def test_a_reader_refuses_damaged_bytes(artifact):
-    flip_a_byte(artifact.root / "part/numbers.npy")
-    with pytest.raises(artifacts.DamagedArtifact, match="Train again"):
+    flip_a_byte(artifact.path / "part/numbers.npy")
+    with pytest.raises(DamagedArtifact, match="Train again"):
         artifact.open().array("part/numbers")
 
 
-def test_a_copy_is_intact(artifact, tmp_path):
-    assert artifacts.find(shutil.copytree(artifact.root, tmp_path / "copy")).digest == artifact.digest
+def test_a_copy_is_intact(artifact, place, tmp_path):
+    assert artifacts.find(Folder(shutil.copytree(place.root, tmp_path / "copy")), "made").digest == artifact.digest
 
 
 def test_opened_contents_outlive_their_files(artifact):
     contents = artifact.part("part").open()
-    shutil.rmtree(artifact.root)
+    shutil.rmtree(artifact.path)
     assert {name: array.shape for name, array in contents.arrays().items()} == {
         "numbers": (2, 3),
         "none": (0, 4),
@@ -67,19 +75,19 @@ def test_opened_contents_outlive_their_files(artifact):
     assert contents.array("numbers").sum() == 15
 
 
-def test_a_failed_build_leaves_nothing(tmp_path):
+def test_a_failed_build_leaves_nothing(place):
     with pytest.raises(ZeroDivisionError):
-        artifacts.create(tmp_path / "made", tmp_path / "scratch", lambda folder: build(folder) | {"bad": 1 / 0})
-    assert [path.name for path in tmp_path.rglob("*")] == ["scratch"]
+        made(place, lambda folder: build(folder) | {"bad": 1 / 0})
+    assert {path.name for path in place.root.rglob("*")} == {"artifacts", "scratch", "versions"}
 
 
 @pytest.mark.parametrize("array", [np.arange(6.0).reshape(2, 3), np.zeros((0, 4), np.uint32), np.array([True, False])])
-def test_arrays_are_read_without_the_parser_that_threads_can_break(tmp_path, monkeypatch, array):
+def test_arrays_are_read_without_the_parser_that_threads_can_break(place, monkeypatch, array):
     def build(folder):
-        artifacts.save_arrays(folder, {"values": array})
+        save_arrays(folder, {"values": array})
         return {}
 
-    contents = artifacts.create(tmp_path / "artifact", tmp_path, build).open()
+    contents = made(place, build).open()
     with monkeypatch.context() as patch:
         patch.delattr("ast.parse")
         read = contents.array("values")

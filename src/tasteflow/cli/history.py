@@ -43,7 +43,7 @@ def versions(*, log: bool = False, common: Common = COMMON) -> None:
     elif rows:
         print_table(rows, digits=4, hide=("models", "weights"))
     else:
-        say(f"There are no versions in {store.root}.")
+        say(f"There are no versions in {store.address}.")
 
 
 def compare(

@@ -22,8 +22,8 @@ VersionId = Annotated[str | None, Parameter(help="Answer from this version, not 
 @FLAGS
 @dataclass(frozen=True, kw_only=True)
 class Common:
-    store: Path | None = None
-    """The folder of artifacts and versions. Default: .tasteflow"""
+    store: str | None = None
+    """The folder of artifacts and versions, or s3://bucket/prefix. Default: .tasteflow"""
     config: Path | None = None
     """The settings file. Default: tasteflow.toml, if there is one."""
     json: bool = False

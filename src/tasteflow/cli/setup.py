@@ -95,7 +95,7 @@ def init(data: str, /, *, reading: Reading = None, common: Common = COMMON) -> N
     say(f"Wrote {file}. Next: tasteflow train" + (f" --config {file}" if common.config else ""))
 
 
-def _config_text(given: dict[str, Any], facts: dict[str, Any], file: Path, store: Path | None) -> str:
+def _config_text(given: dict[str, Any], facts: dict[str, Any], file: Path, store: str | None) -> str:
     def near(location: str) -> str:
         if is_url(location):
             return location

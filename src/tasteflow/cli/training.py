@@ -31,7 +31,7 @@ from tasteflow.reports.wording import (
 from tasteflow.store.files import replacing
 from tasteflow.store.versions import Store
 
-DEMO_STORE = Path(".tasteflow-demo")
+DEMO_STORE = ".tasteflow-demo"
 
 
 def train(data: str | None = None, /, *, training: Training = None, common: Common = COMMON) -> int:
@@ -109,12 +109,12 @@ def demo(*, common: Common = COMMON) -> None:
     store = Store(common.store or DEMO_STORE)
     source = store.root / "generated-reviews.parquet"
     if store.current() and not source.exists():
-        raise InputError(f"{store.root} holds your own versions. Give the demo another --store.")
+        raise InputError(f"{store.address} holds your own versions. Give the demo another --store.")
     store.create()
     warn("These reviews are generated: no user or beer in them is real.")
     reviews = synthetic.generate()
     reviews.to_parquet(source)
-    summary = api.run_retrain(Config.model_validate({"store": store.root, "data": {"source": source}}))
+    summary = api.run_retrain(Config.model_validate({"store": store.address, "data": {"source": source}}))
     if common.json:
         print_json({**summary, "generated": True})
         return
@@ -125,14 +125,14 @@ def demo(*, common: Common = COMMON) -> None:
     for weights in (None, "aroma=3", "appearance=3"):
         say()
         queries.recommend(
-            user, options=RecommendOptions(n=5, weights=weights), common=replace(common, store=store.root)
+            user, options=RecommendOptions(n=5, weights=weights), common=replace(common, store=store.address)
         )
     say()
     # `make demo` leaves the command off the PATH, and the user's own [publish] must not filter generated items.
     program = ["tasteflow"] if shutil.which("tasteflow") else [os.path.relpath(sys.executable), "-m", "tasteflow"]
     own_settings = ["--config", os.devnull] * CONFIG_FILE.is_file()
     say("To try tastes of your own in a browser:")
-    say(shlex.join([*program, "serve", "--store", str(common.store or DEMO_STORE), *own_settings, "--open"]))
+    say(shlex.join([*program, "serve", "--store", common.store or DEMO_STORE, *own_settings, "--open"]))
 
 
 def print_summary(summary: dict[str, Any]) -> None:

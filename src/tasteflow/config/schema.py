@@ -34,6 +34,7 @@ from tasteflow.data.times import parse_duration
 from tasteflow.data.weights import Blend, parse_weights
 from tasteflow.errors import InputError, quoted, unknown
 from tasteflow.models.registry import Entry, built_in, installed, load_family
+from tasteflow.store.places import place_at
 from tasteflow.text import as_number
 
 
@@ -70,6 +71,10 @@ def _location(value: Any, about: ValidationInfo) -> Any:
     return str(_absolute(value)) if isinstance(value, str | os.PathLike) else value
 
 
+def _store(value: Any) -> Any:
+    return place_at(value).address if isinstance(value, str | os.PathLike) else value
+
+
 def _web_address(address: str) -> str:
     if not re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w./~%-]*)?", address, re.ASCII):
         raise InputError("Write an address in full, as in https://shop.example.com.")
@@ -82,7 +87,6 @@ _Weights = Annotated[dict[str, float] | None, BeforeValidator(_weights)]
 _Markers = Annotated[list[float | str], BeforeValidator(_markers)]
 _Margin = Annotated[float, Field(ge=0)]
 _Names = Annotated[list[str], BeforeValidator(_split_commas)]
-_Path = Annotated[Path, AfterValidator(_absolute)]
 _Zone = Annotated[str, AfterValidator(_known_zone)]
 _Share = Annotated[float, Field(ge=0, le=0.9)]
 
@@ -314,7 +318,9 @@ class ServeConfig(Section):
 
 
 class Config(Section):
-    store: _Path = setting(Path(".tasteflow"), "The folder that holds artifacts and versions.", validate_default=True)
+    store: Annotated[str, BeforeValidator(_store)] = setting(
+        ".tasteflow", "The folder, or s3://bucket/prefix, that holds artifacts and versions.", validate_default=True
+    )
     data: DataConfig = Field(default_factory=DataConfig)
     split: SplitConfig = Field(default_factory=SplitConfig)
     models: Annotated[_Names, Field(min_length=1)] | None = setting(

@@ -43,14 +43,20 @@ class EvaluationSet:
         scales: Sequence[Scale],
         n: int,
         catalogued: Mask | bool = False,
+        ids: Ints | None = None,
+        counts: Ints | None = None,
     ) -> "EvaluationSet":
-        """An item that only the held-out ratings have could not have been listed, unless it is `catalogued`."""
+        """An item that only the held-out ratings have could not have been listed, unless it is `catalogued`.
+
+        Given some users' `ids`, and the items' `counts` in `seen`, it reads no other user's ratings.
+        """
+        ids = np.flatnonzero(held.ratings.lengths) if ids is None else ids
+        counts = seen.item_counts(len(fallback)) if counts is None else counts
+        users, held = seen.take(ids), held.take(ids)
         if seen.events is not None:
-            had = find_sorted(seen.pairs.keys, held.ratings.pairs.keys)[1]
+            had = find_sorted(users.pairs.keys, held.ratings.pairs.keys)[1]
             held = replace(held, relevant=held.relevant & ~had)
-        ids = np.flatnonzero(held.ratings.lengths)
-        users, counts = seen.take(ids), seen.item_counts(len(fallback))
-        return cls(ids, users, held.take(ids), users, (counts > 0) | catalogued, counts, target, scales, n, fallback)
+        return cls(ids, users, held, users, (counts > 0) | catalogued, counts, target, scales, n, fallback)
 
     def sample(self, most: int, hashes: Ints) -> "EvaluationSet":
         rows = sample_by_hash(hashes[self.user_ids], most)
@@ -63,8 +69,13 @@ class EvaluationSet:
         )
 
     def blocks(self) -> list[slice]:
-        count = 2 * (1 + len(self.users) // (2 * _USERS_PER_BLOCK))
-        return balanced_blocks(self.users.lengths + 20, count) or [slice(0, 0)]
+        return blocks_of(self.users.lengths)
+
+
+def blocks_of(lengths: Ints) -> list[slice]:
+    """Of users whose histories have these lengths."""
+    count = 2 * (1 + len(lengths) // (2 * _USERS_PER_BLOCK))
+    return balanced_blocks(lengths + 20, count) or [slice(0, 0)]
 
 
 class Evaluator:
@@ -74,9 +85,9 @@ class Evaluator:
         self.eval_set, self.model = eval_set, model
         self.scorer = model.mix(eval_set.target) if lists else None
 
-    def measure(self, block: slice) -> Arrays:
-        """A row for each user: their errors, their list's quality, and the list."""
-        eval_set = self.eval_set
+    def measure(self, block: slice, eval_set: EvaluationSet | None = None) -> Arrays:
+        """A row for each user: their errors, their list's quality, and the list. `eval_set` may hold other users."""
+        eval_set = eval_set or self.eval_set
         users, held = eval_set.users.block(block), eval_set.held.block(block)
         read, n_ratings = self.model.reads(users), held.ratings.without_events().lengths
         columns: Arrays = {"user": eval_set.user_ids[block], "history": users.lengths, "held_out": n_ratings}

@@ -11,7 +11,7 @@ from tasteflow.data.histories import Histories, pair_keys
 from tasteflow.data.scale import LIKED, Scale
 from tasteflow.data.weights import Target, mixed
 from tasteflow.evaluation.significance import LIST_METRICS
-from tasteflow.kernels.arrays import Arrays, Floats, Ints, Mask
+from tasteflow.kernels.arrays import Arrays, Floats, Ints, Mask, take_rows
 from tasteflow.models.base import Rater
 
 
@@ -42,8 +42,7 @@ class HeldOut:
         return HeldOut(self.ratings.block(rows), self.truth[span], self.relevant[span])
 
     def take(self, rows: Ints) -> "HeldOut":
-        """`rows` ascends."""
-        kept = np.isin(self.ratings.rows, rows)
+        kept = take_rows(self.ratings.starts[rows], self.ratings.starts[rows + 1])[1]
         return HeldOut(self.ratings.take(rows), self.truth[kept], self.relevant[kept])
 
     def sum_by_user(self, values: NDArray[Any]) -> Floats:

@@ -14,7 +14,8 @@ from tasteflow.io.columns.reviews import read_reviews
 from tasteflow.io.formats.loading import load_tables
 from tasteflow.io.rejects import UNRATED, find_rejects, require_usable, write_rejects
 from tasteflow.io.sources.fetching import Source
-from tasteflow.store.artifacts import Facts, save_json
+from tasteflow.store.artifacts import Facts
+from tasteflow.store.files import save_json
 from tasteflow.store.forgotten import Forgotten
 
 _WITHHELD = "(withheld)"

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -197,6 +197,29 @@ class Rater(Model[_Settings]):
         return lambda users: all_scores(scorer, users, self.n_items).take(items, axis=1)
 
 
+class RowBlock(Protocol):
+    """Some users' or items' ratings, and whatever else about them never changes."""
+
+    @property
+    def rows(self) -> slice: ...
+
+
+Step = Callable[..., Any]
+Pass = Callable[[Step, Sequence[RowBlock], Arrays, Arrays, Any], list[Any]]
+"""`(step, blocks, own, others, small)` calls `step(block, own, others, small)` for each block, and gives the results.
+
+A step gets its block's rows of the `own` arrays, which it may change in place. Nothing else may change any of the
+arrays. On a cluster the blocks stay on their workers, and an array travels only when it is new or has changed.
+"""
+
+
+def passes_by(map_: Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]) -> Pass:
+    def run(step: Step, blocks: Sequence[RowBlock], own: Arrays, others: Arrays, small: Any) -> list[Any]:
+        return map_(lambda block: step(block, {name: own[name][block.rows] for name in own}, others, small), blocks)
+
+    return run
+
+
 class Executor(NamedTuple):
     """What a fit spreads its work with. Results must not depend on the number of threads."""
 
@@ -205,6 +228,8 @@ class Executor(NamedTuple):
     threads: int
     require_memory: Callable[[int, str, str], None]
     """Given the bytes needed, for what, and some advice, it refuses work that would not fit."""
+    passes: Pass | None = None
+    """For the shape `factorise`."""
 
 
 class Range(NamedTuple):

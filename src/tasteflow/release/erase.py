@@ -4,7 +4,6 @@ The rewritten artifacts get new names. Under the old ones, a later run would tak
 """
 
 import re
-import shutil
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,7 +19,9 @@ from tasteflow.kernels.arrays import Arrays, Mask
 from tasteflow.reports.report import write_report
 from tasteflow.serving.version import Version
 from tasteflow.store import artifacts
-from tasteflow.store.artifacts import Artifact, Facts, save_arrays, save_json
+from tasteflow.store.artifacts import Artifact, Facts
+from tasteflow.store.contents import save_arrays
+from tasteflow.store.files import save_json
 from tasteflow.store.manifest import Manifest
 from tasteflow.store.versions import Store
 from tasteflow.text import PLAIN_NUMBER, mention_of
@@ -46,8 +47,8 @@ class _Erasure:
         contents = old.open()
         rated, hashes = Histories.stored(contents.arrays("all")), contents.arrays("hashes")
         keep = self.keep[: len(rated)]
-        for part in (name for name in ("ids", "catalogued") if (old.path / name).exists()):
-            shutil.copytree(old.path / part, out / part)
+        for part in ("ids", "catalogued"):
+            _copy(old.part(part), out / part)
         save_json(out / "ids" / "users.json", np.array(contents.json("ids/users"), object)[keep].tolist())
         save_arrays(out / "hashes", hashes | {"users": hashes["users"][keep]})
         save_arrays(out / "all", self._histories(rated.arrays()))
@@ -56,7 +57,7 @@ class _Erasure:
 
     def catalogue(self, out: Path, old: Artifact) -> None:
         """A column that few reviews fill, such as an address to reply to, can pass for an attribute of their items."""
-        shutil.copytree(old.path / "content", out / "content")
+        _copy(old.part("content"), out / "content")
         mention, attributes = mention_of(self.users), old.open().json("content/attributes")
         for values in attributes.values():
             for item in self.items:
@@ -101,9 +102,16 @@ class _Erasure:
             pq.write_table(change(pq.ParquetFile(file).read()), copy)
 
 
+def _copy(old: Artifact, out: Path) -> None:
+    contents = old.open()
+    for name in old.files:
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        (out / name).write_bytes(contents.read(name))
+
+
 def users_of(store: Store, manifest: Manifest) -> list[str]:
     """By dense ID."""
-    users: list[str] = store.artifact(manifest, "reindex").open().json("ids/users")
+    users: list[str] = store.artifact(manifest, "reindex").open("ids/users.json").json("ids/users")
     if "ingest:test" in manifest.artifacts:
         tested = pq.ParquetFile(store.artifact(manifest, "ingest:test").path / "ratings.parquet").read(["user_id"])
         users += sorted(set(tested["user_id"].to_pylist()).difference(users))
@@ -148,8 +156,9 @@ def _rewritten(store: Store, old: Artifact, rewrite: _Rewrite) -> str:
         rewrite(out, old)
         return {name: fact for name, fact in old.facts.items() if name != "notes"}
 
-    return _create(store, old.root.name.partition("-")[0], build, old.seconds)
+    return _create(store, old.name.partition("-")[0], build, old.seconds)
 
 
 def _create(store: Store, stage: str, build: Callable[[Path], Facts], seconds: float | None = None) -> str:
-    return artifacts.create(store.artifacts / f"{stage}-{uuid4().hex[:20]}", store.scratch, build, seconds).root.name
+    artifacts.create(store.place, name := f"{stage}-{uuid4().hex[:20]}", build, seconds)
+    return name

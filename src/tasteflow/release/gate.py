@@ -15,7 +15,7 @@ from tasteflow.release.data_checks import Finding, broken_columns, changed_kind,
 from tasteflow.release.model_checks import changed_scoring, losses, model_changes, unlikely_additions
 from tasteflow.reports.wording import noun
 from tasteflow.serving.version import Version
-from tasteflow.store.artifacts import DamagedArtifact
+from tasteflow.store.contents import DamagedArtifact
 from tasteflow.store.history import History
 from tasteflow.store.manifest import Manifest
 from tasteflow.store.versions import Store

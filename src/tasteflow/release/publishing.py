@@ -15,7 +15,7 @@ from tasteflow.config.secrets import is_postgres
 from tasteflow.errors import InputError, TransientError
 from tasteflow.io.retries import retrying
 from tasteflow.reports.summary import EXACT_FORMATS, FORMULA_IDS
-from tasteflow.serving.export import Export, in_tables, known_inputs
+from tasteflow.serving.export import Export, Spread, in_tables, known_inputs
 from tasteflow.serving.rules import Rules
 from tasteflow.serving.similar import SimilarItems
 from tasteflow.serving.version import Version
@@ -35,7 +35,9 @@ def silently(_: str) -> None:
     """Announces nothing."""
 
 
-def reconcile(config: Config, replace: bool = False, announce: Announce = silently) -> dict[str, Any] | None:
+def reconcile(
+    config: Config, replace: bool = False, announce: Announce = silently, spread: Spread | None = None
+) -> dict[str, Any] | None:
     """Write the lists afresh, since the filters' files, or the destination, may have changed.
 
     Without `replace`, the destination must be empty, or hold only versions from this store's history.
@@ -49,7 +51,7 @@ def reconcile(config: Config, replace: bool = False, announce: Announce = silent
             require_not_input(Path(destination), known_inputs(store, config))
     while True:
         forgetting = last_forgetting(store)
-        published = retrying(lambda: _publish(store, config, replace), config.retries, announce)
+        published = retrying(lambda: _publish(store, config, replace, spread), config.retries, announce)
         # Whoever moved the pointer, or forgot a user, meanwhile may have given up waiting for the lock.
         if (published["version"], forgetting) == (store.current(), last_forgetting(store)):
             return published
@@ -63,7 +65,7 @@ def republish(config: Config, replace: bool = False, announce: Announce = silent
     return published
 
 
-def _publish(store: Store, config: Config, replace: bool) -> dict[str, Any]:
+def _publish(store: Store, config: Config, replace: bool, spread: Spread | None) -> dict[str, Any]:
     """The result is about the lists, with `similar` for the similar items; or about those, if they are alone."""
     from tasteflow.io.sinks.files import format_of
 
@@ -81,7 +83,7 @@ def _publish(store: Store, config: Config, replace: bool) -> dict[str, Any]:
             is_csv = not is_postgres(destination) and format_of(Path(destination)) == "csv"
             users, items = _leave_out_changed_ids(export) if is_csv else (0, 0)
             source = export if of_users else _similar_items(export, is_csv)
-            result = _write(store, in_tables(source, config.workers), destination, table, replace)
+            result = _write(store, in_tables(source, config.workers, spread), destination, table, replace)
             left_out = {"users_left_out": users * of_users, "items_left_out": items}
             written.append(result | left_out | {"version": version.manifest.version})
     return written[0] | ({"similar": written[1]} if len(written) > 1 else {})
@@ -131,7 +133,7 @@ def _publishing_lock(store: Store) -> Iterator[None]:
                 yield
                 return
         time.sleep(0.05)
-    raise TransientError(f"Another process is still publishing from {store.root}.")
+    raise TransientError(f"Another process is still publishing from {store.address}.")
 
 
 def _leave_out_changed_ids(export: Export) -> tuple[int, int]:

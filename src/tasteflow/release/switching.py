@@ -30,7 +30,10 @@ def _switch(config: Config, action: Action, version: str | None, reason: str, an
             raise InputError(f"There is no version before {previous} to roll back to.")
         manifest = store.manifest(wanted)
         manifest.require_families()
-        Version(store, manifest).verify()  # a damaged version must not become the current one
+        opened = Version(store, manifest)
+        opened.verify()  # a damaged version must not become the current one
+        for name in manifest.models:
+            opened.model(name)
         store.record(action, manifest.version, reason)
     refresh_pages(store)
     done = f"Version {manifest.version} is now current, but its lists are not published."

@@ -7,35 +7,32 @@ from contextlib import suppress
 from html import escape
 
 from tasteflow.reports.wording import describe_live
-from tasteflow.store.artifacts import DamagedArtifact
-from tasteflow.store.files import replacing
+from tasteflow.store.contents import DamagedArtifact
 from tasteflow.store.history import History
 from tasteflow.store.live import live_record
 from tasteflow.store.manifest import Manifest
-from tasteflow.store.versions import Store
+from tasteflow.store.versions import Store, page_name
 
 
 def refresh_pages(store: Store) -> None:
     with store.locked():
         history, live = store.history(), _live_section(store)
         for manifest in store.manifests():
-            page = store.page(manifest.version)
-            page.parent.mkdir(0o770, exist_ok=True)
+            page = page_name(manifest.version)
             try:
                 text = store.artifact(manifest, "report").open().read("report.html")[:].decode()
             except DamagedArtifact:
-                page.unlink(missing_ok=True)
+                store.place.remove(page)
                 continue
             # Users' text is escaped in the report, so it cannot hold these marks.
             text = text.replace("<!-- status -->", _status(history, manifest.version))
-            with replacing(page) as draft:
-                draft.write_text(text.replace("<!-- live accuracy -->", live), encoding="utf-8")
+            store.place.write(page, text.replace("<!-- live accuracy -->", live).encode())
 
 
 def page_of(store: Store, manifest: Manifest) -> bytes:
     """A store from 0.1.0 has no pages until its next run, and so gives the bare report."""
     with suppress(FileNotFoundError):
-        return store.page(manifest.version).read_bytes()
+        return store.place.read(page_name(manifest.version))
     return store.artifact(manifest, "report").open().read("report.html")[:]
 
 

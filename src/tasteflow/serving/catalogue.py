@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from tasteflow.errors import InputError, nearest, quoted, unknown, warn
 from tasteflow.kernels.arrays import Ints
-from tasteflow.store.artifacts import Contents
+from tasteflow.store.contents import Contents
 from tasteflow.text import as_id, as_seen, name_key
 
 UNKNOWN = -1

@@ -3,7 +3,7 @@
 import json
 import os
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import fields, replace
@@ -26,6 +26,8 @@ from tasteflow.serving.rules import Rules
 from tasteflow.serving.similar import SimilarItems, similarity_model
 from tasteflow.serving.users import UserBatch
 from tasteflow.serving.version import Choice, Version
+from tasteflow.store.contents import DamagedArtifact
+from tasteflow.store.frames import read_tables
 from tasteflow.store.versions import Store
 from tasteflow.text import progress
 
@@ -33,6 +35,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 TableKind = Literal["lists", "similar", "similarities", "scores", "user-factors", "item-factors"]
+
+Spread = Callable[[Callable[[slice], Arrays], Sequence[slice]], Iterator[Arrays]]
 
 _ROWS_PER_BLOCK = 25_000
 
@@ -61,6 +65,17 @@ class Export:
     def has_items(self) -> bool:
         return self.filters.allowed is None or bool(self.filters.allowed.any())
 
+    def stored(self) -> Iterator["pa.Table"] | None:
+        """The lists that the version's run made, if those are the ones that are wanted."""
+        version, narrowed = self.version, self.filters.allowed is not None or len(self._users) < len(self.version.users)
+        if narrowed or given_options(self.options).keys() - {"n"}:
+            return None
+        with suppress(DamagedArtifact):
+            scored = version.store.artifact(version.manifest, "score")
+            if scored.facts.get("n") == self.options.n:
+                return read_tables(scored.part("lists"))
+        return None
+
     def blocks(self) -> list[slice]:
         size = max(1, _ROWS_PER_BLOCK // min(self.options.n, len(self.version.items)))
         return even_blocks(max(len(self._users), 1), size)
@@ -81,8 +96,16 @@ class Export:
         return columns
 
 
-def in_tables(source: Export | SimilarItems, workers: int | None = None) -> Iterator["pa.Table"]:
-    """In order, on threads, with only a few blocks in memory at once."""
+def in_tables(
+    source: Export | SimilarItems, workers: int | None = None, spread: Spread | None = None
+) -> Iterator["pa.Table"]:
+    """In order, with only a few blocks in memory at once. Without `spread`, they are made on threads."""
+    if isinstance(source, Export) and (stored := source.stored()):
+        return stored
+    return map(as_table, spread(source.columns, source.blocks())) if spread else _on_threads(source, workers)
+
+
+def _on_threads(source: Export | SimilarItems, workers: int | None) -> Iterator["pa.Table"]:
     from threadpoolctl import threadpool_limits
 
     blocks, workers = source.blocks(), workers or os.cpu_count() or 1

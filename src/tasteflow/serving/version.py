@@ -18,7 +18,7 @@ from tasteflow.models.base import Model, Rater, ReasonKind
 from tasteflow.ranking.tiles import Scorer
 from tasteflow.ranking.top_n import by_popularity
 from tasteflow.serving.catalogue import Ids, Items
-from tasteflow.store.artifacts import DamagedArtifact
+from tasteflow.store.contents import DamagedArtifact
 from tasteflow.store.forgotten import last_forgetting
 from tasteflow.store.manifest import Manifest
 from tasteflow.store.versions import Store
@@ -50,16 +50,21 @@ class Version:
         self.users = Ids("user", self._rows)
         self._catalogue = store.artifact(manifest, "catalogue").part("content").open()
         self.items = Items(self._rows, self._catalogue)
-        self.last_forgetting: int | None = None
+        self.last_forgetting: object = None
         """As it was before the manifest was read."""
         self._trained_target = manifest.target
         self._models: dict[str, Model[Any]] = {}
         self._derived: dict[object, Any] = {}
         self._scorers: dict[Choice, Scorer] = {}
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A cluster's worker opens it from the store."""
+        return Version, (self.store, self.manifest, self._is_served)
+
     @classmethod
     def open(cls, store: Store, version: str | None = None) -> "Version":
         forgetting, manifest = last_forgetting(store), store.manifest(version)
+        store.place.trim_copies(forgetting)
         try:
             opened = cls(store, manifest)
         except DamagedArtifact:
@@ -71,12 +76,9 @@ class Version:
         return opened
 
     def verify(self) -> None:
-        """Finds now any damage that a query could meet later."""
+        """Finds now any damage that a query could meet later. It unpacks nothing."""
         for contents in (self._rows, self._served, self._catalogue, *self._fits.values()):
             contents.verify()
-        for name, entry in self.manifest.models.items():
-            if entry.usable:
-                self.model(name)
 
     @cached_property
     def histories(self) -> Histories:
@@ -111,10 +113,11 @@ class Version:
     @cached_property
     def excluded(self) -> Histories:
         """What stays out of each user's lists: the items that they rated, or saw and did not rate."""
-        seen = Histories.stored(self._catalogue.arrays("seen"))
+        seen, items = Histories.stored(self._catalogue.arrays("seen")), self._rows.array("all/items")
+        rated = Histories(self._rows.array("all/starts"), items, np.empty((len(items), 0)), seen.users)
         if not len(seen.items):
-            return Histories(self.rated.starts, self.rated.items, self.rated.ratings[:, :0], self.rated.users)
-        return Histories.from_keys(np.union1d(self.rated.pairs.keys, seen.pairs.keys), None, len(seen))
+            return rated
+        return Histories.from_keys(np.union1d(rated.pairs.keys, seen.pairs.keys), None, len(seen))
 
     @cached_property
     def counts(self) -> Ints:

@@ -1,21 +1,64 @@
 """Write, sync, rename: a reader sees the old file or the new one, even after a crash."""
 
 import glob
+import hashlib
 import json
 import os
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeVar
 from uuid import uuid4
 
 from tasteflow.errors import InputError
 
+_Subject = TypeVar("_Subject")
+_Result = TypeVar("_Result")
+
+_FILES_AT_ONCE = 8
 _DAY = 86_400
 _UUID = "[0-9a-f]" * 32
+
+
+def at_once(work: Callable[[_Subject], _Result], subjects: Iterable[_Subject]) -> list[_Result]:
+    """For files, so that they wait for the disk or the network together."""
+    with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
+        return list(pool.map(work, subjects))
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def file_stamp(status: os.stat_result) -> list[int]:
+    """No write or copy leaves this as it was, so a file that still has it need not be hashed."""
+    return [status.st_size, status.st_ctime_ns]
+
+
+def mark_as_checked(path: Path, sha256: str) -> None:
+    """A copy has another stamp than its original. Its time of writing is set from its checksum instead."""
+    os.utime(path, (time.time(), _mark(sha256)))
+
+
+def is_marked(status: os.stat_result, sha256: str) -> bool:
+    return status.st_mtime == _mark(sha256)
+
+
+def _mark(sha256: str) -> int:
+    return int(sha256[:7], 16)
+
+
+def save_json(path: Path, value: Any) -> None:
+    path.write_text(json.dumps(value, allow_nan=False), encoding="utf-8")
+
+
+def as_json(value: Any) -> bytes:
+    return json.dumps(value, indent=1, allow_nan=False).encode()
 
 
 def sync(path: Path) -> None:
@@ -64,7 +107,7 @@ def _copy_access(source: Path, target: Path) -> None:
 
 def write_json(path: Path, value: Any) -> None:
     with replacing(path) as draft:
-        draft.write_text(json.dumps(value, indent=1, allow_nan=False), encoding="utf-8")
+        draft.write_bytes(as_json(value))
 
 
 @contextmanager

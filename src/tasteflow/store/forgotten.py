@@ -8,8 +8,10 @@ from dataclasses import asdict, dataclass, field
 from unicodedata import normalize
 
 from tasteflow.errors import InputError
-from tasteflow.store.files import replacing
+from tasteflow.store.files import as_json
 from tasteflow.store.versions import Store
+
+_FILE = "forgotten.json"
 
 
 @dataclass(frozen=True)
@@ -20,18 +22,20 @@ class Forgotten:
     @classmethod
     def read(cls, store: Store) -> "Forgotten":
         try:
-            return cls(**json.loads(store.forgotten_file.read_bytes()))
+            stored = json.loads(store.place.read(_FILE))
+            return cls(stored["key"], stored["hashes"])
         except FileNotFoundError:
             return cls()
-        except (ValueError, TypeError):
+        except InputError:
+            raise
+        except (ValueError, LookupError, TypeError):
             raise InputError(
-                f"{store.forgotten_file} is damaged. Restore it, or delete it and forget those users again."
+                f"{store.address}/{_FILE} is damaged. Restore it, or delete it and forget those users again."
             ) from None
 
     def save(self, store: Store) -> None:
-        with replacing(store.forgotten_file) as draft:
-            draft.touch(0o660)  # with the key, anyone could test a guess at an ID
-            draft.write_text(json.dumps(asdict(self)), encoding="utf-8")
+        """Every save differs, which tells readers to look afresh. With the key, anyone could test a guess at an ID."""
+        store.place.write(_FILE, as_json(asdict(self) | {"saved": secrets.token_hex(8)}), private=True)
 
     def __bool__(self) -> bool:
         return bool(self.hashes)
@@ -58,9 +62,6 @@ def spellings(user: str) -> set[str]:
     return {user} if user.isascii() else {user, normalize("NFC", user), normalize("NFD", user)}
 
 
-def last_forgetting(store: Store) -> int | None:
+def last_forgetting(store: Store) -> object:
     """Changes whenever someone is forgotten, and costs a query next to nothing."""
-    try:
-        return store.forgotten_file.stat().st_mtime_ns
-    except FileNotFoundError:
-        return None
+    return store.place.changed(_FILE)

@@ -4,10 +4,11 @@ import json
 from dataclasses import asdict, dataclass, replace
 
 from tasteflow.data.times import DAY
-from tasteflow.store.files import write_json
+from tasteflow.store.files import as_json
 from tasteflow.store.manifest import Manifest
 from tasteflow.store.versions import Store
 
+_FILE = "freshness.json"
 _LEAST_CHANGES = 5
 """With fewer, the source's rhythm is not known. It may be a file that was never meant to change."""
 _LEAST_DAYS = 3
@@ -50,10 +51,10 @@ class Freshness:
 def record_freshness(store: Store, manifest: Manifest, time: float) -> Freshness:
     """Notes that a run saw this version's ratings. The caller holds the lock."""
     try:
-        known = Freshness(**json.loads(store.freshness_file.read_bytes()))
+        known = Freshness(**json.loads(store.place.read(_FILE)))
     except (FileNotFoundError, ValueError, TypeError):
         known = None
     freshness = known.after(manifest, time) if known else Freshness.first(manifest, time)
     if freshness != known:
-        write_json(store.freshness_file, asdict(freshness))
+        store.place.write(_FILE, as_json(asdict(freshness)))
     return freshness

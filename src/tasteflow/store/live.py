@@ -4,19 +4,20 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from tasteflow.store.files import write_json
+from tasteflow.store.files import as_json
 from tasteflow.store.versions import Store
 
+_FILE = "live.json"
 _KEPT = 400
 
 
 def live_record(store: Store) -> list[dict[str, Any]]:
     """Oldest first. Nothing depends on it, so a damaged one starts afresh."""
     with suppress(FileNotFoundError, ValueError, LookupError, TypeError):
-        return list(json.loads(store.live_file.read_bytes())["versions"])
+        return list(json.loads(store.place.read(_FILE))["versions"])
     return []
 
 
 def record_live(store: Store, measured: dict[str, Any]) -> None:
     with store.locked():
-        write_json(store.live_file, {"versions": [*live_record(store), measured][-_KEPT:]})
+        store.place.write(_FILE, as_json({"versions": [*live_record(store), measured][-_KEPT:]}))

@@ -9,8 +9,8 @@ from tasteflow.data.weights import Blend, Target
 from tasteflow.errors import InputError
 from tasteflow.models.registry import Entry, MissingFamily
 
-FORMAT = 3
-"""Earlier formats are read as they are: they hold ratings alone, and their models are of earlier revisions."""
+FORMAT = 4
+"""Earlier formats are read as they are. None has packed files; 1 and 2 hold ratings alone, and earlier revisions."""
 
 Metrics = dict[str, Any]
 

@@ -1,11 +1,12 @@
 """Removing old versions, and the artifacts that no remaining one needs."""
 
 import re
-import shutil
 from dataclasses import dataclass
-from pathlib import Path
 
+from tasteflow.store.compaction import compact
 from tasteflow.store.files import scratch_folders
+from tasteflow.store.forgotten import last_forgetting
+from tasteflow.store.places import Folder
 from tasteflow.store.versions import Store
 
 # The store may share its folders with other things, so only names that we make are removed.
@@ -22,7 +23,8 @@ class Removed:
 
 
 def collect_garbage(store: Store, keep_last: int, anchor_days: float) -> Removed | None:
-    """Keeps the newest versions, the current one, the rollback target, and the anchor and peak of the gate.
+    """Keeps the newest versions, the current one, the rollback target, and the anchor and peak of the gate,
+    and compacts those.
 
     None while a flow is running, as any artifact may be about to be used.
     """
@@ -37,7 +39,8 @@ def collect_garbage(store: Store, keep_last: int, anchor_days: float) -> Removed
             old = [manifest.version for manifest in manifests if manifest.version not in kept]
             for version in old:
                 store.remove(version)
-        return Removed(old, *remove_unused(store))
+        count, size = remove_unused(store)
+        return Removed(old, count, size + compact(store, store.manifests()))
 
 
 def remove_unused(store: Store) -> tuple[int, int]:
@@ -47,13 +50,10 @@ def remove_unused(store: Store) -> tuple[int, int]:
     """
     manifests = store.manifests()
     needed = {name for manifest in manifests for name in manifest.artifacts.values()}
-    unused = [path for path in store.artifacts.iterdir() if _ARTIFACT.fullmatch(path.name) and path.name not in needed]
+    unused = [name for name in store.place.names("artifacts") or () if _ARTIFACT.fullmatch(name) and name not in needed]
     # A damaged manifest cannot say what it needs, so nothing is taken from under it.
     unused = [] if len(store.version_ids()) > len(manifests) else unused
-    return len(unused), sum(map(_remove, unused + scratch_folders(store.scratch)))
-
-
-def _remove(folder: Path) -> int:
-    size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
-    shutil.rmtree(folder)
-    return size
+    size = sum(store.place.remove(f"artifacts/{name}") for name in unused)
+    store.place.trim_copies(last_forgetting(store))
+    left_by_runs = scratch_folders(store.scratch)
+    return len(unused), size + sum(Folder(store.scratch).remove(path.name) for path in left_by_runs)

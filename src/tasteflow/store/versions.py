@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,12 +11,16 @@ from typing import Any, TypeVar
 
 from tasteflow.errors import InputError, unknown
 from tasteflow.store.artifacts import Artifact
-from tasteflow.store.files import write_json
+from tasteflow.store.files import as_json
 from tasteflow.store.history import Action, Event, History
 from tasteflow.store.locks import lock
 from tasteflow.store.manifest import FORMAT, Manifest, require_known_format
+from tasteflow.store.places import place_at
 
 _Parsed = TypeVar("_Parsed")
+
+_POINTER = "current.json"
+_MANIFEST = re.compile(r"[0-9a-f]{12}\.json")
 
 
 def now() -> str:
@@ -24,38 +28,52 @@ def now() -> str:
 
 
 class Store:
-    def __init__(self, root: Path | str) -> None:
-        self.root = Path(root).expanduser().absolute()
-        self.artifacts = self.root / "artifacts"
-        self.scratch = self.root / "scratch"
-        self.prefect_home = self.root / "prefect"
-        self.freshness_file = self.root / "freshness.json"
-        self.forgotten_file = self.root / "forgotten.json"
-        self.live_file = self.root / "live.json"
-        self._versions = self.root / "versions"
-        self._pointer = self.root / "current.json"
+    def __init__(self, address: Path | str) -> None:
+        self.place = place_at(address)
+        self.address = self.place.address
+
+    @property
+    def root(self) -> Path:
+        """On this machine. For a bucket it is a private folder, which holds the rest of these."""
+        return self.place.root
+
+    @property
+    def artifacts(self) -> Path:
+        return self.root / "artifacts"
+
+    @property
+    def scratch(self) -> Path:
+        return self.root / "scratch"
+
+    @property
+    def prefect_home(self) -> Path:
+        return self.root / "prefect"
 
     def create(self) -> None:
         self.history()  # refuses a newer format before anything is written
-        try:
-            # It holds every rating. A folder that is there already may be shared on purpose, with a group.
-            self.root.mkdir(0o700, parents=True, exist_ok=True)
-            for folder in (self.artifacts, self.scratch, self._versions):
-                folder.mkdir(0o770, exist_ok=True)
-        except (NotADirectoryError, FileExistsError, PermissionError) as error:
-            raise InputError(f"Cannot make a store at {self.root}: {error.strerror}.") from None
+        self.place.create()
 
     def require(self) -> None:
-        if not self._versions.is_dir():
-            raise InputError(f"There is no store at {self.root}. Name it with --store, or run `tasteflow train` first.")
+        if self.place.names("versions") is None:
+            raise InputError(
+                f"There is no store at {self.address}. Name it with --store, or run `tasteflow train` first."
+            )
 
     def locked(self, name: str = "pointer", shared: bool = False, wait: bool = True) -> AbstractContextManager[bool]:
-        return lock(self.root / f"{name}.lock", shared, wait)
+        return self.place.locked(name, shared, wait)
+
+    def locked_here(self, name: str, wait: bool = True) -> AbstractContextManager[bool]:
+        """For what is in `root` alone, such as Prefect's database."""
+        return lock(self.root / f"{name}.lock", wait=wait)
 
     def history(self) -> History:
-        if not self._pointer.is_file():
+        try:
+            return self._history(self.place.read(_POINTER))
+        except FileNotFoundError:
             return History(())
-        return _read(self._pointer, lambda stored: History(tuple(Event(**event) for event in stored["events"])))
+
+    def _history(self, stored: bytes) -> History:
+        return self._parsed(_POINTER, stored, lambda found: History(tuple(Event(**each) for each in found["events"])))
 
     def current(self) -> str | None:
         return self.history().current
@@ -72,47 +90,57 @@ class Store:
 
     def record(self, action: Action, version: str, reason: str) -> None:
         """One write both records the decision and moves the pointer. The caller holds the lock."""
-        self._save_history([*self.history().events, Event(now(), action, version, reason)])
+        self.change_history(lambda events: [*events, Event(now(), action, version, reason)])
 
     def redact_reasons(self, secret: re.Pattern[str]) -> None:
         """In those that people typed. The caller holds the lock."""
-        self._save_history(
-            replace(event, reason=secret.sub("[forgotten]", event.reason))
-            if event.action in ("promote", "rollback")
-            else event
-            for event in self.history().events
+        self.change_history(
+            lambda events: (
+                replace(event, reason=secret.sub("[forgotten]", event.reason))
+                if event.action in ("promote", "rollback")
+                else event
+                for event in events
+            )
         )
 
-    def _save_history(self, events: Iterable[Event]) -> None:
-        history = History(tuple(events))
-        write_json(self._pointer, {"format": FORMAT, "version": history.current, **asdict(history)})
+    def change_history(self, change: Callable[[tuple[Event, ...]], Iterable[Event]]) -> None:
+        """It also marks the store as being of this release's format. The caller holds the lock."""
+
+        def changed(stored: bytes | None) -> bytes:
+            history = History(tuple(change(() if stored is None else self._history(stored).events)))
+            return as_json({"format": FORMAT, "version": history.current, **asdict(history)})
+
+        self.place.update(_POINTER, changed)
 
     def version_ids(self) -> list[str]:
-        return sorted(path.stem for path in self._versions.glob("[0-9a-f]" * 12 + ".json"))
+        return sorted(name[:12] for name in self.place.names("versions") or () if _MANIFEST.fullmatch(name))
 
     def manifests(self) -> list[Manifest]:
         """Those that can be read, oldest first."""
         return sorted(filter(None, map(self.intact, self.version_ids())), key=lambda manifest: manifest.created)
 
     def remove(self, version: str) -> None:
-        self.page(version).unlink(missing_ok=True)
-        (self._versions / f"{version}.json").unlink()
+        self.place.remove(page_name(version))
+        self.place.remove(f"versions/{version}.json")
 
     def page(self, version: str) -> Path:
-        return self.root / "reports" / f"{version}.html"
+        return self.place.local(page_name(version))
 
     def manifest(self, version: str | None = None) -> Manifest:
         """The current version, or the one whose ID starts with `version`."""
         version, known = version or self.current(), self.version_ids()
         if version is None:
-            raise InputError(f"There is no trained version in {self.root}. Run `tasteflow train` first.")
+            raise InputError(f"There is no trained version in {self.address}. Run `tasteflow train` first.")
         matches = [candidate for candidate in known if candidate.startswith(version)]
         if len(matches) != 1:
             raise unknown("version", version, known)
         return self._manifest(matches[0])
 
     def _manifest(self, version: str) -> Manifest:
-        return _read(self._versions / f"{version}.json", Manifest.from_json)
+        name, stored = f"versions/{version}.json", b""
+        with suppress(FileNotFoundError):
+            stored = self.place.read(name)
+        return self._parsed(name, stored, Manifest.from_json)
 
     def intact(self, version: str | None) -> Manifest | None:
         """The version's manifest, unless it is missing or damaged."""
@@ -122,22 +150,27 @@ class Store:
             return None
 
     def save(self, manifest: Manifest) -> None:
-        write_json(self._versions / f"{manifest.version}.json", manifest.to_json())
+        self.place.write(f"versions/{manifest.version}.json", as_json(manifest.to_json()))
 
     def artifact(self, manifest: Manifest, stage: str) -> Artifact:
-        return Artifact(self.artifacts / manifest.artifacts[stage])
+        return Artifact(self.place, manifest.artifacts[stage])
+
+    def _parsed(self, name: str, stored: bytes, parse: Callable[[dict[str, Any]], _Parsed]) -> _Parsed:
+        try:
+            found = json.loads(stored)
+            require_known_format(found)
+            return parse(found)
+        except InputError:
+            raise
+        except (ValueError, LookupError, TypeError):
+            raise DamagedFile(
+                f"{self.address}/{name} is missing or damaged. Restore it, or delete it and train again."
+            ) from None
+
+
+def page_name(version: str) -> str:
+    return f"reports/{version}.html"
 
 
 class DamagedFile(InputError):
     pass
-
-
-def _read(path: Path, parse: Callable[[dict[str, Any]], _Parsed]) -> _Parsed:
-    try:
-        stored = json.loads(path.read_bytes())
-        require_known_format(stored)
-        return parse(stored)
-    except InputError:
-        raise
-    except (FileNotFoundError, ValueError, LookupError, TypeError):
-        raise DamagedFile(f"{path} is missing or damaged. Restore it, or delete it and train again.") from None

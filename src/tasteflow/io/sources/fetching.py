@@ -9,7 +9,8 @@ from tasteflow.errors import InputError, TransientError
 from tasteflow.io.formats import movielens
 from tasteflow.io.formats.table import require_file
 from tasteflow.io.sources.parts import is_hidden, partition_of, without_empty
-from tasteflow.store.artifacts import digest_of, file_digest
+from tasteflow.store.artifacts import digest_of
+from tasteflow.store.files import file_digest
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from scipy.sparse import csr_array
 
 from tasteflow.data.feedback import informative
 from tasteflow.data.histories import Histories
-from tasteflow.data.training import TrainingSet, noise_for, scramble
-from tasteflow.kernels.arrays import Arrays, Floats, Ints, aligned_zeros, balanced_blocks, frozen
+from tasteflow.data.training import TrainingSet, noise_for
+from tasteflow.kernels.arrays import Arrays, Floats, aligned_zeros, even_blocks
 from tasteflow.kernels.graph import Graph
 from tasteflow.models.base import Executor
-from tasteflow.models.bayes_mf.gibbs_kernels import draw_items, draw_users, shape_of
+from tasteflow.models.bayes_mf.gibbs_steps import NORMALS, Block, Priors, items_step, users_step
 from tasteflow.models.bias.fit import fit_biases
 from tasteflow.models.shared.factors import history_features
 
@@ -19,8 +19,7 @@ _NOISE_PRIOR = 20.0
 """How firmly each user's noise level is held to the common one."""
 LEAST_NOISE = 0.01
 _START_SIZE = 0.05
-_NORMALS = 1 << 18
-_WORK_PER_BLOCK = 60_000
+_ROWS_TO_ADD = 4_096
 
 
 def _embed(data: TrainingSet) -> tuple[Floats, Floats, Floats]:
@@ -65,22 +64,23 @@ class GibbsSampler:
 
     def __init__(self, data: TrainingSet, users: Histories, width: int) -> None:
         n_users, n_items, n_axes, k = len(users), data.n_items, users.ratings.shape[1], width - 1
-        self.width, self._data, self._users, self._shape = width, data, users, shape_of(width, n_axes)
+        self.width, self._seed, self._lengths = width, data.seed, users.lengths
         starts, order, _ = Graph.of_links(
             users.items, np.arange(len(users.items), dtype=np.uint32), data.target, n_items
         )
-        self._by_item = starts, frozen(users.rows.take(order)), frozen(users.ratings.take(order, axis=0))
-        self._user_blocks, self._item_blocks = (
-            balanced_blocks(counts + 10, 2 * (1 + int(counts.sum() + 10 * len(counts)) // (2 * _WORK_PER_BLOCK)))
-            for counts in (users.lengths, data.item_counts)
-        )
+        by_item = starts, users.rows.take(order), users.ratings.take(order, axis=0)
         self._random = np.random.default_rng(data.seed)
         # Drawing a new normal for every value would take longer than the rest of a sweep.
-        self._normals = self._random.standard_normal(_NORMALS + (n_axes + 1) * width, np.float32)
+        self._normals = self._random.standard_normal(NORMALS + (n_axes + 1) * width, np.float32)
 
         self.embedding, user_sums, item_sums = _embed(data)
         self._user_means = _Regression(history_features(users.lengths, user_sums), k + n_axes)
         self._item_means = _Regression(history_features(data.item_counts, item_sums), n_axes * width)
+
+        self._heard = informative(data.item_counts).astype(np.float32)
+        by_user = users.starts, users.items, users.ratings
+        self._user_blocks = Block.cut(*by_user, self._user_means.features, data.user_hashes, np.ones(n_users))
+        self._item_blocks = Block.cut(*by_item, self._item_means.features, data.item_hashes, self._heard)
 
         biases = fit_biases(users, data.item_counts)
         self._user_rows, self._user_biases = aligned_zeros(n_users, width), biases.users.astype(np.float32)
@@ -92,9 +92,7 @@ class GibbsSampler:
         self._user_prior = np.diag([*np.ones(k), *biases.user_damping]).astype(np.float32)
         self._item_prior = np.full((width, n_axes), _START_SIZE**-2, np.float32)
         self._item_prior[k] = biases.item_damping
-        self._heard = informative(data.item_counts).astype(np.float32)
         self._axis_precision, self._user_precision = np.ones(n_axes, np.float32), np.ones(n_users, np.float32)
-        self._squares = np.zeros((n_users, n_axes), np.float32)
         self.means: Arrays = {
             "users": np.zeros((n_users, k + n_axes), np.float32),
             "items": np.zeros_like(self._item_rows),
@@ -102,28 +100,42 @@ class GibbsSampler:
 
     def sweep(self, executor: Executor, number: int, share: float) -> Floats:
         """Draw everything once, and add `share` of it to the means. Returns each axis's squared error."""
-        self._number, self._share = number, np.float32(share)
-        random, n_ratings = self._random, len(self._users.items)
+        assert executor.passes
+        random, lengths, n_ratings = self._random, self._lengths, int(self._lengths.sum())
+        users, items = {"user_rows": self._user_rows, "user_biases": self._user_biases}, {"item_rows": self._item_rows}
+        salt = self._seed << 32 | 2 * number
 
-        cross, scatter = _summed(executor.map(self._draw_users, self._user_blocks))
+        def shared() -> Arrays:
+            return {"user_precision": self._user_precision, "normals": self._normals}
+
+        priors = Priors(self._user_means.weights, self._user_prior, self._axis_precision, salt)
+        *sums, errors = zip(
+            *executor.passes(users_step, self._user_blocks, users, items | shared(), priors), strict=True
+        )
+        (cross, scatter), squares = (np.sum(parts, axis=0) for parts in sums), np.concatenate(errors)
         self._user_means.draw(cross, self._user_prior, random)
         size, n_axes = len(scatter), len(self._axis_precision)
         guess = np.diag([1.0] * (size - n_axes) + [0.1] * n_axes)
-        self._user_prior = np.linalg.inv((scatter + size * guess) / (len(self._users) + size)).astype(np.float32)
+        self._user_prior = np.linalg.inv((scatter + size * guess) / (len(lengths) + size)).astype(np.float32)
 
-        lengths = self._users.lengths
-        levels = random.gamma(_NOISE_PRIOR + lengths * n_axes / 2) / (
-            _NOISE_PRIOR + self._squares @ self._axis_precision / 2
-        )
+        levels = random.gamma(_NOISE_PRIOR + lengths * n_axes / 2) / (_NOISE_PRIOR + squares @ self._axis_precision / 2)
         self._user_precision = (levels * (n_ratings + 1) / (levels @ lengths + 1)).astype(np.float32)
-        errors = self._user_precision @ self._squares + LEAST_NOISE * n_ratings
-        self._axis_precision = (random.gamma(1 + n_ratings / 2, size=n_axes) / (1 + errors / 2)).astype(np.float32)
+        noise = self._user_precision @ squares + LEAST_NOISE * n_ratings
+        self._axis_precision = (random.gamma(1 + n_ratings / 2, size=n_axes) / (1 + noise / 2)).astype(np.float32)
 
-        cross, scatter = _summed(executor.map(self._draw_items, self._item_blocks))
+        priors = Priors(self._item_means.weights, self._item_prior, self._axis_precision, salt + 1)
+        drawn_items = executor.passes(items_step, self._item_blocks, items, users | shared(), priors)
+        cross, scatter = (np.sum(parts, axis=0) for parts in zip(*drawn_items, strict=True))
         self._item_means.draw(cross, np.diag(self._item_prior.ravel()), random)
         precision = random.gamma(1 + self._heard.sum() / 2, size=len(scatter)) / (1e-3 + scatter / 2)
         self._item_prior = precision.reshape(self._item_prior.shape).astype(np.float32)
 
+        if share:
+            k, means = self.width - 1, self.means
+            pairs = (means["items"], self._item_rows), (means["users"][:, :k], self._user_rows[:, :k])
+            parts = [*pairs, (means["users"][:, k:], self._user_biases)]
+            pieces = [(mean[rows], each[rows]) for mean, each in parts for rows in even_blocks(len(mean), _ROWS_TO_ADD)]
+            executor.map(lambda piece: np.add(piece[0], np.float32(share) * piece[1], out=piece[0]), pieces)
         drawn = {
             "user_weights": self._user_means.weights,
             "item_weights": self._item_means.weights,
@@ -131,42 +143,5 @@ class GibbsSampler:
             "axis_precision": self._axis_precision,
         }
         self.means |= {name: self.means.get(name, 0) + share * values for name, values in drawn.items()}
-        mean_squares: Floats = self._squares.sum(axis=0) / max(n_ratings, 1)
+        mean_squares: Floats = squares.sum(axis=0) / max(n_ratings, 1)
         return mean_squares
-
-    def _draw_users(self, block: slice) -> tuple[Floats, Floats]:
-        users, features = self._users, self._user_means.features[block]
-        prior = features @ self._user_means.weights
-        draw_users(
-            users.starts[block.start : block.stop + 1], users.items, users.ratings,
-            self._user_rows[block], self._user_biases[block], self._item_rows,
-            self._axis_precision, self._user_precision[block], prior, self._user_prior,
-            self._normals, self._normal_starts(self._data.user_hashes[block], 0), self._squares[block], *self._shape,
-        )  # fmt: skip
-        states = np.hstack([self._user_rows[block, :-1], self._user_biases[block]])
-        self.means["users"][block] += self._share * states
-        away = states - prior
-        return (features.T @ states).astype(float), (away.T @ away).astype(float)
-
-    def _draw_items(self, block: slice) -> tuple[Floats, Floats]:
-        (starts, raters, ratings), rows = self._by_item, self._item_rows[block]
-        features = self._item_means.features[block]
-        prior = features @ self._item_means.weights
-        draw_items(
-            starts[block.start : block.stop + 1], raters, ratings, self._user_rows, self._user_biases, rows,
-            self._axis_precision, self._user_precision, prior.reshape(rows.shape),
-            self._item_prior, self._normals, self._normal_starts(self._data.item_hashes[block], 1), *self._shape,
-        )  # fmt: skip
-        self.means["items"][block] += self._share * rows
-        values = rows.reshape(len(rows), -1)
-        prior -= values
-        return (features.T @ values).astype(float), (self._heard[block] @ np.square(prior, out=prior)).astype(float)
-
-    def _normal_starts(self, hashes: Ints, side: int) -> Ints:
-        salt = np.uint64(self._data.seed << 32 | 2 * self._number + side)
-        starts: Ints = scramble(hashes + salt) % np.uint64(_NORMALS)
-        return starts
-
-
-def _summed(blocks: list[tuple[Floats, Floats]]) -> list[Floats]:
-    return [np.sum(parts, axis=0) for parts in zip(*blocks, strict=True)]

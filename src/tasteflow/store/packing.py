@@ -1,0 +1,67 @@
+"""A file that queries seldom read is kept compressed, as NAME.packed, and unpacked into memory when it is needed.
+
+It is cut into pieces. In each, the first bytes of all the numbers come together, then the second, and so on, as
+those are alike; and zstd compresses that. After the pieces comes a JSON footer, and then its length.
+"""
+
+import json
+import mmap
+import zlib
+from itertools import accumulate
+from pathlib import Path
+
+import numpy as np
+
+from tasteflow.store.files import at_once
+
+PACKED = ".packed"
+
+_PIECE = 1 << 22
+_LENGTH_BYTES = 4
+
+
+def pack(source: Path, target: Path, width: int, sha256: str) -> None:
+    """`width` is the bytes in each number, and `sha256` the source's checksum."""
+    import pyarrow as pa
+
+    codec, lengths, crc = pa.Codec("zstd", 1), [], 0
+    with source.open("rb") as plain, target.open("wb") as packed:
+        while piece := plain.read(_PIECE):
+            planes = np.frombuffer(piece, np.uint8).reshape(-1, width).T
+            # Each plane alone, so that it gets a code of its own.
+            for compressed in map(codec.compress, map(np.ascontiguousarray, planes)):
+                lengths.append(packed.write(compressed))
+                crc = zlib.crc32(compressed, crc)
+        footer = {"size": plain.tell(), "piece": _PIECE, "width": width, "lengths": lengths}
+        written = packed.write(json.dumps(footer | {"sha256": sha256, "crc32": crc}).encode())
+        packed.write(written.to_bytes(_LENGTH_BYTES))
+
+
+def is_intact(packed: mmap.mmap, sha256: str, size: int) -> bool:
+    try:
+        footer = json.loads(packed[_footer_start(packed) : -_LENGTH_BYTES])
+        crc = zlib.crc32(memoryview(packed)[: sum(footer["lengths"])])
+        return bool([footer["sha256"], footer["size"], footer["crc32"]] == [sha256, size, crc])
+    except (ValueError, LookupError, TypeError):
+        return False
+
+
+def unpack(packed: mmap.mmap) -> mmap.mmap:
+    import pyarrow as pa
+
+    footer = json.loads(packed[_footer_start(packed) : -_LENGTH_BYTES])
+    plain, width, piece = mmap.mmap(-1, footer["size"]), footer["width"], footer["piece"]
+    whole, ends = np.frombuffer(plain, np.uint8), [0, *accumulate(footer["lengths"])]
+
+    def unpack_piece(number: int) -> None:
+        planes = whole[number * piece : (number + 1) * piece].reshape(-1, width).T
+        for at, plane in enumerate(planes, number * width):
+            compressed = memoryview(packed)[ends[at] : ends[at + 1]]
+            plane[:] = np.frombuffer(pa.decompress(compressed, len(plane), "zstd"), np.uint8)
+
+    at_once(unpack_piece, range(len(footer["lengths"]) // width))
+    return plain
+
+
+def _footer_start(packed: mmap.mmap) -> int:
+    return len(packed) - _LENGTH_BYTES - int.from_bytes(packed[-_LENGTH_BYTES:])
