@@ -7,7 +7,7 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -70,12 +70,13 @@ class Server:
             if self.process.poll() is not None:
                 raise OSError(f"The Prefect server stopped. Its log is {self.log}.")
 
-    def wait_until_ready(self, meanwhile: Iterable[None] = ()) -> None:
-        """Takes steps of `meanwhile` for as long as the server is starting."""
+    def has_started(self) -> bool:
+        """Or has failed to."""
         assert self.process.stdout
-        for _ in meanwhile:
-            if wait([self.process.stdout.fileno()], timeout=0):
-                break
+        return bool(wait([self.process.stdout.fileno()], timeout=0))
+
+    def wait_until_ready(self) -> None:
+        assert self.process.stdout
         if not self.process.stdout.readline():
             raise RuntimeError(f"The Prefect server did not start. Its log is {self.log}.")
 

@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,12 +24,14 @@ from tasteflow.store.versions import Store
 from tasteflow.tasks.runtime import telemetry
 from tasteflow.text import progress
 
+Meanwhile = Callable[[Callable[[], bool]], None]
+"""Work to do while an embedded server starts. It is given a way to ask whether that has."""
+
 _URL, _AUTH = "PREFECT_API_URL", "PREFECT_API_AUTH_STRING"
 
 
 @contextmanager
-def prefect_session(store: Store, may_embed: bool = True, meanwhile: Iterable[None] = ()) -> Iterator[None]:
-    """`meanwhile` is work to take steps of while an embedded server starts."""
+def prefect_session(store: Store, may_embed: bool = True, meanwhile: Meanwhile | None = None) -> Iterator[None]:
     home = store.prefect_home
     with ExitStack() as stack:
         for context in (socks_proxies_hidden(), quiet_console(), plain_errors()):
@@ -146,7 +148,7 @@ def _wait_for_turn(stack: ExitStack, store: Store, may_embed: bool) -> dict[str,
 
 
 @contextmanager
-def _embedded(home: Path, meanwhile: Iterable[None]) -> Iterator[None]:
+def _embedded(home: Path, meanwhile: Meanwhile | None) -> Iterator[None]:
     with start_server(home) as server, prefect_settings(server.settings):
         try:
             prune(home)  # while the server starts
@@ -154,7 +156,9 @@ def _embedded(home: Path, meanwhile: Iterable[None]) -> Iterator[None]:
             progress.note(str(error))
         from tasteflow.tasks.runtime.stage import TASKS_STARTED
 
-        server.wait_until_ready(meanwhile)
+        if meanwhile:
+            meanwhile(server.has_started)
+        server.wait_until_ready()
         earlier = set(TASKS_STARTED)
         try:
             yield

@@ -14,7 +14,7 @@ for variable in [name for name in os.environ if name.startswith(("PREFECT_", "TA
 os.environ["TASTEFLOW_SERVE__PORT"] = "0"  # `up` starts the API, and the usual port may be in use
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # idle BLAS threads spin, and starve the other test process
 _prefect_home = tempfile.TemporaryDirectory()
-os.environ["PREFECT_HOME"] = _prefect_home.name
+os.environ["PREFECT_HOME"] = os.environ["XDG_STATE_HOME"] = _prefect_home.name
 
 from tasteflow.data import synthetic  # noqa: E402
 from tasteflow.tasks.runtime import telemetry  # noqa: E402
@@ -51,6 +51,16 @@ def real_data():
     if not folder:
         pytest.skip("REAL_RATINGS_DIR does not name the folder of real rating data")
     return Path(folder)
+
+
+@pytest.fixture(scope="module")
+def s3(tmp_path_factory):
+    if not shutil.which("weed"):
+        pytest.skip("SeaweedFS's weed is not on the PATH")
+    from tests.s3_server import started_s3
+
+    with started_s3(tmp_path_factory.mktemp("s3")) as client:
+        yield client
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,5 @@
 """Small builders that several test files share."""
 
-import json
 import os
 import subprocess
 import sys
@@ -42,8 +41,7 @@ def checksums(store, stage):
     from tasteflow.store.versions import Store
 
     opened = Store(store)
-    index = json.loads((opened.artifact(opened.manifest(), stage).path / "artifact.json").read_text())
-    return {name: record["sha256"] for name, record in index["files"].items()}
+    return {name: record["sha256"] for name, record in opened.artifact(opened.manifest(), stage).files.items()}
 
 
 def server_environment(server):

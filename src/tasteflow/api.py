@@ -2,8 +2,9 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -158,7 +159,7 @@ def forget(
 
 
 def run_retrain(config: Config, quiet: bool = False) -> dict[str, Any]:
-    with progress.showing(not quiet), prefect_session(Store(config.store), meanwhile=_get_ready(config)):
+    with progress.showing(not quiet), prefect_session(Store(config.store), meanwhile=partial(_get_ready, config)):
         from tasteflow.flows.alarms import Alarm
         from tasteflow.flows.retrain import retrain
 
@@ -168,15 +169,11 @@ def run_retrain(config: Config, quiet: bool = False) -> dict[str, Any]:
             return alarm.summary
 
 
-def _get_ready(config: Config) -> Iterator[None]:
-    """A store's first server is slow to start, and its first run has everything to load and perhaps to compile."""
-    if not any(Store(config.store).artifacts.iterdir()):
-        for module in ("tasteflow.flows.retrain", "tasteflow.io.ingestion", "dask.dataframe"):
-            import_module(module)
-            yield
-        from tasteflow.tasks.runtime.warm_up import warm_up
+def _get_ready(config: Config, is_over: Callable[[], bool]) -> None:
+    import_module("tasteflow.flows.retrain")
+    from tasteflow.flows.head_start import head_start
 
-        yield from warm_up(config.entries().values())
+    head_start(config, is_over)
 
 
 def _resolve(stack: ExitStack, config: str | Path | None, settings: dict[str, Any]) -> Config:

@@ -42,6 +42,8 @@ _MOST_AT_ONCE = 16
 
 TASKS_STARTED: Counter[str] = Counter()
 """By flow run, so that a server is not stopped before it has recorded them all."""
+_JUST_BUILT: dict[tuple[str, str], float] = {}
+"""Seconds, by store and artifact, until a flow reports them. What a head start built is no cache hit."""
 
 
 @dataclass(frozen=True)
@@ -51,17 +53,21 @@ class Run:
     store: Store
     compute: Compute
     _threads: ThreadPoolExecutor
+    _head_start_is_over: Callable[[], bool] | None = None
+    """Set for a run that builds stages ahead of its flow, with no Prefect."""
     suffix: str = ""
     stages: list[dict[str, Any]] = field(default_factory=list)
     artifacts: dict[str, Artifact] = field(default_factory=dict)
     _done: dict[str, PrefectConcurrentFuture[Any]] = field(default_factory=dict)
+    _reported: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Each artifact's entry in `stages`."""
     _rebuilders: dict[str, Callable[[], None]] = field(default_factory=dict)
-    """Of the artifacts that were found dropped."""
+    """By artifact, for one that was dropped and turns out to be needed."""
     _rebuilding: RLock = field(default_factory=RLock)
 
     @classmethod
     @contextmanager
-    def start(cls, config: Config) -> Iterator["Run"]:
+    def start(cls, config: Config, head_start_is_over: Callable[[], bool] | None = None) -> Iterator["Run"]:
         """While it lasts, `gc` removes nothing."""
         store = Store(config.store)
         store.create()
@@ -77,7 +83,7 @@ class Run:
             # Stages side by side must stop before the client closes: a call to it then may never return.
             threads = stack.enter_context(ThreadPoolExecutor(_MOST_AT_ONCE))
             stack.callback(ended.set)
-            yield cls(store, compute, threads)
+            yield cls(store, compute, threads, head_start_is_over)
 
     def each(self, work: Callable[[_Subject], _Result], subjects: Sequence[_Subject]) -> list[_Result]:
         """Side by side on a cluster. On threads one stage already has every core, so they take turns."""
@@ -124,37 +130,55 @@ class Run:
 
     def cached(self, stage: "Stage[...]", key: str, build: Callable[[Path], Facts], inputs: Any) -> Artifact:
         label, name, place = stage.name + self.suffix, f"{stage.name}-{key[:20]}", self.store.place
-        made: list[Artifact] = []  # asking Prefect for a result takes longer than finding the artifact did
 
         def make() -> None:
+            started, create = time.perf_counter(), partial(artifacts.create, place, name, partial(_unless_ended, build))
             self._rebuild_dropped(inputs)
-            create = partial(artifacts.create, place, name, partial(_unless_ended, build))
             (self.compute.anywhere if stage.is_portable else self.compute.here)(create)
+            built = time.perf_counter() - started
+            if earlier := self._reported.get(name):  # it had been dropped
+                earlier |= {"cached": False, "seconds": round(built, 3)}
+            else:
+                _JUST_BUILT[place.address, name] = built
 
-        def find_or_build() -> Any:
+        def find_or_make() -> Artifact:
+            self._rebuilders[name] = make
             if found := artifacts.find(place, name, dropped_too=is_trial(label)):
-                made.append(found)
-                self._rebuilders[name] = make
-                return Completed(name="Cached")
+                return found
             make()
-            made.append(Artifact(place, name))
-            get_run_logger().info("Built %s in %.2f s.", name, made[0].seconds)
+            return Artifact(place, name)
+
+        if self._head_start_is_over:
+            if self._head_start_is_over():
+                raise InterruptedError("The flow can begin.")
+            return find_or_make()
+        return self._as_task(label, find_or_make, inputs)
+
+    def _as_task(self, label: str, find_or_make: Callable[[], Artifact], inputs: Any) -> Artifact:
+        made: list[Artifact] = []  # asking Prefect for a result takes longer than finding the artifact did
+
+        def work() -> Any:
+            started = time.perf_counter()
+            made.append(artifact := find_or_make())
+            built = _JUST_BUILT.pop((self.store.address, artifact.name), None)
+            seconds = round(built or time.perf_counter() - started, 3)
+            self.stages.append(entry := {"name": label, "cached": built is None, "seconds": seconds})
+            self._reported[artifact.name] = entry
+            if built is None:
+                return Completed(name="Cached")
+            get_run_logger().info("Built %s in %.2f s.", artifact.name, artifact.seconds)
             return None
 
-        started = time.perf_counter()
-        state = self.task(label, find_or_build, inputs)
-        if not made:
+        state = self.task(label, work, inputs)
+        if not state.is_completed():
             state.result()  # raises what went wrong
-        self._done[name], self.artifacts[label] = self._done[label], made[0]
-        seconds = round(time.perf_counter() - started, 3)
-        self.stages.append({"name": label, "cached": state.name == "Cached", "seconds": seconds})
+        self._done[made[0].name], self.artifacts[label] = self._done[label], made[0]
         return made[0]
 
     def _rebuild_dropped(self, inputs: Any) -> None:
         for artifact in (each for each in _artifacts_in(inputs) if each.is_dropped):
             with self._rebuilding:
                 if artifact.is_dropped:
-                    get_run_logger().info("Building %s again, as only its facts were kept.", artifact.name)
                     self._rebuilders[artifact.name]()
                     artifact.reload()
 

@@ -15,7 +15,10 @@ from tasteflow.store.versions import Store
 
 class Served:
     def __init__(self, store, *flags, folder=".", env=None, python=()):
-        self.store, self.log = Path(store).absolute(), Path(folder).absolute() / f"serve-{time.monotonic_ns()}.log"
+        self.store, self.log = (
+            store if "://" in str(store) else Path(store).absolute(),
+            Path(folder).absolute() / f"serve-{time.monotonic_ns()}.log",
+        )
         command = [sys.executable, *python, "-m", "tasteflow", "serve", "--port", 0, "--json", "--store", self.store]
         with self.log.open("w") as log:
             self.process = subprocess.Popen(

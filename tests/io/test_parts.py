@@ -2,19 +2,11 @@
 
 import gzip
 import io
-import shutil
-import socket
-import subprocess
-import time
 import uuid
-from contextlib import ExitStack
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from botocore.config import Config
-from botocore.exceptions import BotoCoreError, ClientError
-from botocore.session import Session
 
 from tasteflow import InputError, sql
 from tasteflow.config.schema import ColumnConfig
@@ -30,41 +22,6 @@ EMPTY_PARTS = {
     "gzip of a header": gzip.compress(HEADER),
     "Parquet with no columns": pd.DataFrame().to_parquet(),
 }
-_PORTS = [f"-{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
-
-
-@pytest.fixture(scope="module")
-def s3(tmp_path_factory):
-    """A client of a SeaweedFS server, which the AWS variables name too."""
-    if not shutil.which("weed"):
-        pytest.skip("SeaweedFS's weed is not on the PATH")
-    with ExitStack() as probes:
-        ports = {flag: probes.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for flag in _PORTS}
-    command = ["weed", "server", "-dir=.", "-ip=127.0.0.1", "-s3", "-s3.port.iceberg=0", "-master.telemetry=false"]
-    command += ["-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock", "-master.peers=none"]
-    command += ["-filer.saveToFilerLimit=100000", *(f"{flag}={port}" for flag, port in ports.items())]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{ports['-s3.port']}")
-        patch.setenv("AWS_ACCESS_KEY_ID", "test")
-        patch.setenv("AWS_SECRET_ACCESS_KEY", "test")
-        patch.setenv("AWS_DEFAULT_REGION", "us-east-1")
-        with subprocess.Popen(command, cwd=tmp_path_factory.mktemp("s3"), stderr=subprocess.DEVNULL) as server:
-            try:
-                yield _when_ready(server)
-            finally:
-                server.kill()
-
-
-def _when_ready(server):
-    client = Session().create_client("s3", config=Config(retries={"total_max_attempts": 1}))
-    for _ in range(600):
-        assert server.poll() is None, "SeaweedFS stopped"
-        try:
-            client.create_bucket(Bucket="exports")
-            return client
-        except (BotoCoreError, ClientError):
-            time.sleep(0.2)
-    raise TimeoutError("SeaweedFS did not start")
 
 
 @pytest.fixture(params=["disk", "s3"])

@@ -195,7 +195,7 @@ def test_a_publisher_that_hangs_does_not_hang_a_rollback(store, monkeypatch):
 def test_a_publisher_catches_up_with_a_rollback_that_it_kept_waiting(store, monkeypatch):
     path, target, tables = publish_to("lists.parquet"), store.rollback_target(), publishing.in_tables
 
-    def roll_back_meanwhile(export, workers):
+    def roll_back_meanwhile(export, workers, spread):
         if store.current() != target:
             store.record("rollback", target, "")
         return tables(export, workers)

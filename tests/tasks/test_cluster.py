@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,15 +11,18 @@ from contextlib import ExitStack
 from functools import partial
 
 import dask
+import pandas as pd
 import pytest
 from distributed import Security
 
 import tasteflow
 from tasteflow import InputError
+from tasteflow.data import synthetic
 from tasteflow.store.versions import Store
+from tasteflow.tasks.runtime.checks import check_cluster, check_memory
 from tests.deployments.hosting import wait_for
 from tests.support import aisles, checksums, computed, purchases, run_command, write
-from tests.tasks.clusters import started_cluster
+from tests.tasks.clusters import bytes_received, started_cluster
 
 
 @pytest.fixture(scope="module")
@@ -27,20 +31,21 @@ def cluster(tmp_path_factory):
         yield client
 
 
-def kill_in_the_midst_of_a_task(client):
+def kill_in_the_midst_of_a_task(client, worker=None, named=""):
     """One worker, once it has done a few."""
 
     def die(dask_worker):
         import threading
 
         def watch():
-            while not (dask_worker.state.executed_count >= 10 and dask_worker.state.executing):
+            state = dask_worker.state
+            while state.executed_count < 10 or not any(named in str(each.key) for each in list(state.executing)):
                 time.sleep(0.001)
             os.kill(os.getpid(), signal.SIGKILL)
 
         threading.Thread(target=watch, daemon=True).start()
 
-    client.run(die, workers=list(client.nthreads())[:1])
+    client.run(die, workers=[worker or min(client.nthreads())])
 
 
 def test_tls_takes_its_certificates_from_dasks_config(train, reviews, trained, tmp_path):
@@ -73,16 +78,15 @@ def test_tuning_on_a_cluster_finds_what_threads_do(prefect_server, reviews, clus
     assert computed(on_cluster) == computed(on_threads) >= {"fit:mf:1:trial", "fit:mf:3:trial"}
 
 
-def test_stages_side_by_side_never_give_blas_its_threads_back(cluster):
+def test_work_side_by_side_never_gives_blas_its_threads_back():
     program = (
-        "import pathlib, threadpoolctl\n"
-        "from tasteflow.tasks.runtime.cluster import connect\n"
-        f"with connect({cluster.scheduler.address!r}, pathlib.Path.cwd()):\n"
-        "    import tasteflow.models.ease.fit\n"
-        "    print({pool['num_threads'] for pool in threadpoolctl.threadpool_info()})"
+        "import threadpoolctl, tasteflow.tasks.runtime.graphs as graphs\n"
+        "threads = lambda: print({pool['num_threads'] for pool in threadpoolctl.threadpool_info()}, end='')\n"
+        "first, second = graphs._one_blas_thread, graphs._one_blas_thread\n"
+        "threadpoolctl.threadpool_limits(2); first.__enter__(); second.__enter__(); first.__exit__(); threads()\n"
+        "second.__exit__(); threads()"
     )
-    environment = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
-    assert subprocess.check_output([sys.executable, "-c", program], env=environment, text=True) == "{1}\n"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "{1}{2}"
 
 
 def test_losing_every_worker_ends_the_run(train, reviews, tmp_path, monkeypatch):
@@ -145,6 +149,96 @@ def test_a_cluster_gives_the_same_models_and_lists_though_a_worker_is_killed(tra
     for stage in summary["stages"]:
         if stage["name"].startswith(("fit", "evaluate", "score")):
             assert checksums(".tasteflow", stage["name"]) == checksums(trained, stage["name"]), stage["name"]
+
+
+def spread_even_a_small_fit(client):
+    def lower_the_bar():
+        import tasteflow.tasks.factorise
+
+        tasteflow.tasks.factorise.LEAST_RATINGS_TO_SPREAD = 0
+
+    client.run(lower_the_bar)
+
+
+def passes_run(client):
+    count = lambda dask_worker: sum(str(event[0]).startswith("pass-") for event in dask_worker.state.log)  # noqa: E731
+    return list(client.run(count).values())
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_bayes_mf_trains_across_the_workers_and_gives_the_same_model(train, reviews, tmp_path, killed):
+    settings = {"models": "bayes-mf", "model": {"bayes-mf": {"sweeps": 15}}}
+    on_threads = train(reviews, "threads", **settings)
+    with started_cluster(tmp_path, workers=2) as cluster:
+        spread_even_a_small_fit(cluster)
+        if killed:  # the first by address drives the stages, so this is the one that only helps
+            kill_in_the_midst_of_a_task(cluster, max(cluster.nthreads()), "pass-")
+        assert train(reviews, scheduler=cluster.scheduler.address, **settings)["version"] == on_threads["version"]
+        counts = passes_run(cluster)
+    assert len(counts) == 2 - killed and min(counts) > 10
+    for stage in ("fit:bayes-mf:trial", "fit:bayes-mf:served"):
+        assert checksums(".tasteflow", stage) == checksums("threads", stage)
+
+
+def test_neither_the_flow_nor_the_scheduler_handles_the_ratings(train, cluster, monkeypatch):
+    from tasteflow.store.contents import Contents
+
+    read, opened = Contents.read, set()
+    monkeypatch.setattr(Contents, "read", lambda self, name: opened.add(name) or read(self, name))
+    monkeypatch.setattr("tasteflow.store.compaction.LEAST_BYTES", 10**9)  # packing reads every file, piece by piece
+    ratings, before = synthetic.generate(300_000, 2_000, 600), bytes_received(cluster)
+    assert train(ratings, models="item-cosine", scheduler=cluster.scheduler.address)["promoted"]
+    assert "facts.json" in opened and not any(name.endswith(("ratings.npy", "items.npy")) for name in opened)
+    assert 0 < bytes_received(cluster) - before < 0.25 * len(ratings) * 24
+
+
+def test_filtered_lists_are_made_on_the_cluster_and_published_as_on_threads(train, reviews, cluster):
+    for store, scheduler in (("threads", None), ("cluster", cluster.scheduler.address)):
+        publish = {"to": f"{store}.parquet", "similar_to": f"{store}-similar.parquet", "where": "abv<8"}
+        train(reviews, store, models="item-cosine", scheduler=scheduler, publish=publish)
+    for ending in (".parquet", "-similar.parquet"):
+        pd.testing.assert_frame_equal(pd.read_parquet(f"cluster{ending}"), pd.read_parquet(f"threads{ending}"))
+
+
+def test_a_mistake_found_on_a_worker_is_told_as_it_is_on_threads(train, reviews, cluster):
+    with pytest.raises(InputError, match="^A split by time needs"):
+        train(reviews.drop(columns="review_time"), split={"by": "time"}, scheduler=cluster.scheduler.address)
+
+
+def test_a_scheduler_without_tasteflow_and_too_little_memory_are_named(train, reviews, tmp_path):
+    (tmp_path / "shadow/tasteflow").mkdir(parents=True)
+    (tmp_path / "shadow/tasteflow/__init__.py").write_text("raise ImportError")
+    for name, oddity, words in (
+        ("bare", {"for_scheduler": {"PYTHONPATH": str(tmp_path / "shadow")}}, "scheduler does not have"),
+        ("small", {"flags": ["--memory-limit", "700MB"]}, "may use 0.7 GB, and any run needs"),
+    ):
+        (tmp_path / name).mkdir()
+        with started_cluster(tmp_path / name, 1, **oddity) as client, pytest.raises(InputError, match=words):
+            train(reviews, scheduler=client.scheduler.address)
+    assert not list(Store(".tasteflow").artifacts.iterdir())
+
+
+def test_another_python_and_too_many_ratings_are_named(train, reviews, cluster, monkeypatch):
+    with (
+        monkeypatch.context() as patch,
+        pytest.raises(InputError, match=r"runs Python 3.\d+, and this process runs 4.0"),
+    ):
+        patch.setattr(sys, "version_info", (4, 0))
+        check_cluster(cluster, Store(".tasteflow"), [])
+    with pytest.raises(InputError, match="1,000,000,000,000 ratings need about"):
+        check_memory(cluster, 10**12, 5)
+
+
+@pytest.mark.skipif(os.geteuid() or not shutil.which("setpriv"), reason="Needs root and setpriv")
+@pytest.mark.parametrize(("may", "words"), [("dac_read_search", "cannot write to"), ("dac_override", "ID 65534")])
+def test_a_worker_under_another_user_is_named(train, reviews, tmp_path, may, words):
+    nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", f"--inh-caps=+{may}"]
+    tmp_path.chmod(0o777)
+    with (
+        started_cluster(tmp_path, 1, before_worker=[*nobody, f"--ambient-caps=+{may}"]) as client,
+        pytest.raises(InputError, match=words),
+    ):
+        train(reviews, scheduler=client.scheduler.address)
 
 
 def test_events_and_attributes_give_the_same_version_as_on_threads(cluster, train):
