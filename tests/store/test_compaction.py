@@ -41,9 +41,9 @@ def test_packing_loses_nothing_and_notices_any_changed_byte(width, count, seed):
         packing.pack(Path("plain"), Path("packed"), width, "checksum")
     packed = mmap.mmap(-1, Path("packed").stat().st_size)
     packed[:] = Path("packed").read_bytes()
-    assert packing.is_intact(packed, "checksum", len(data)) and packing.unpack(packed)[:] == data
+    assert packing.is_intact(packed, "checksum") and packing.unpack(packed)[:] == data
     packed[random.integers(len(packed))] ^= 1
-    assert not packing.is_intact(packed, "checksum", len(data))
+    assert not packing.is_intact(packed, "checksum")
 
 
 def test_no_answer_changes_and_the_default_ones_unpack_nothing(store, trained, monkeypatch):

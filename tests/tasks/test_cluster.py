@@ -9,6 +9,7 @@ import sys
 import time
 from contextlib import ExitStack
 from functools import partial
+from types import SimpleNamespace
 
 import dask
 import pandas as pd
@@ -223,7 +224,7 @@ def test_another_python_and_too_many_ratings_are_named(train, reviews, cluster, 
         monkeypatch.context() as patch,
         pytest.raises(InputError, match=r"runs Python 3.\d+, and this process runs 4.0"),
     ):
-        patch.setattr(sys, "version_info", (4, 0))
+        patch.setattr("tasteflow.tasks.runtime.checks.sys", SimpleNamespace(version_info=(4, 0)))
         check_cluster(cluster, Store(".tasteflow"), [])
     with pytest.raises(InputError, match="1,000,000,000,000 ratings need about"):
         check_memory(cluster, 10**12, 5)

@@ -69,9 +69,7 @@ class Version:
             opened = cls(store, manifest)
         except DamagedArtifact:
             # Between reading the manifest and mapping its files, a run may have moved on and tidied up.
-            if (latest := store.manifest(version)) == manifest:
-                raise
-            opened = cls(store, latest)
+            opened = cls(store, store.manifest(version))
         opened.last_forgetting = forgetting
         return opened
 

@@ -24,7 +24,7 @@ from tasteflow.store.files import at_once, file_digest, is_marked, mark_as_check
 from tasteflow.store.leases import Leases
 from tasteflow.store.objects import Objects
 from tasteflow.store.packing import PACKED
-from tasteflow.store.places import INDEX, Index, Place, Stamp
+from tasteflow.store.places import INDEX, POINTER, Folder, Index, Place, Stamp
 
 _ADDRESS = re.compile(r"s3://[a-z0-9][a-z0-9.-]+(/(?!\.\.?(/|$))[^/?#*\\]+)*")
 _STALE_SECONDS = 0.5
@@ -93,7 +93,8 @@ class Bucket(Place):
         return etag
 
     def names(self, folder: str) -> list[str] | None:
-        return self._objects.within(folder) or None
+        # From the objects themselves, as some servers go on listing a folder that has been emptied.
+        return list({name.partition("/")[0] for name in self._objects.under(folder)}) or None
 
     def stamps(self, folder: str) -> dict[str, Stamp]:
         return {name: [listed.size, listed.etag] for name, listed in self._objects.under(folder).items()}
@@ -175,11 +176,18 @@ class Bucket(Place):
             copy.unlink(missing_ok=True)
 
     def trim_copies(self, forgetting: object) -> None:
-        # The copies are listed first, as an artifact is in the bucket before it is among them.
-        copies = {path.name for path in (self.root / "artifacts").iterdir()}
-        for name in copies.difference(self._objects.within("artifacts") if copies else ()):
-            self.drop_copy(f"artifacts/{name}")
-        seen = self.root / "forgetting"
-        if not seen.exists() or seen.read_text() != str(forgetting):
+        seen, now = self.root / "trimmed", [str(forgetting), str(self.changed(POINTER))]
+        if (before := seen.read_text().split("\n") if seen.exists() else [""]) == now:
+            return
+        # The copies are listed first, as a file is in the bucket before it is among them.
+        copies = Folder(self.root).stamps("artifacts").keys()
+        kept = self._objects.under("artifacts").keys() if copies else set()
+        names = {name.partition("/")[0] for name in kept}
+        for copy in copies - kept:
+            if (name := copy.partition("/")[0]) not in names:
+                self.drop_copy(f"artifacts/{name}")
+            elif not copy.endswith(".draft"):  # which may be a download under way
+                self.drop_copy(f"artifacts/{copy}")
+        if before[0] != now[0]:
             self.drop_copy("reports")  # each shows a user's lists
-            seen.write_text(str(forgetting))
+        seen.write_text("\n".join(now))

@@ -63,9 +63,9 @@ class Contents:
 
     def _check(self, name: str) -> None:
         if name in self._unchecked:
-            mapped, sha256, size = self._maps[name], self._files[name]["sha256"], self._files[name]["stamp"][0]
+            mapped, sha256 = self._maps[name], self._files[name]["sha256"]
             if name in self._packed:
-                intact = packing.is_intact(mapped, sha256, size)
+                intact = packing.is_intact(mapped, sha256)
             else:
                 intact = hashlib.sha256(mapped).hexdigest() == sha256
             if not intact:

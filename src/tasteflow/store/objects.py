@@ -73,16 +73,6 @@ class Objects:
             if not each["Key"].endswith("/")
         }
 
-    def within(self, folder: str) -> list[str]:
-        """The names of the objects and folders directly in it."""
-        return [
-            each[key].rstrip("/").rpartition("/")[2]
-            for page in self._pages(folder, Delimiter="/")
-            for kind, key in (("Contents", "Key"), ("CommonPrefixes", "Prefix"))
-            for each in page.get(kind, ())
-            if each[key] != f"{self._prefix}{folder}/"
-        ]
-
     def delete(self, name: str) -> None:
         with suppress(FileNotFoundError):
             self._call("delete_object", Key=self._prefix + name)
@@ -98,7 +88,8 @@ class Objects:
     def _path(self, name: str) -> str:
         return f"{self._bucket}/{self._prefix}{name}"
 
-    def _pages(self, folder: str, **options: str) -> Iterator[dict[str, Any]]:
+    def _pages(self, folder: str) -> Iterator[dict[str, Any]]:
+        options: dict[str, str] = {}
         while True:
             yield (page := self._call("list_objects_v2", Prefix=f"{self._prefix}{folder}/", **options))
             if not page.get("IsTruncated"):

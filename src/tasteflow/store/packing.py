@@ -1,7 +1,7 @@
 """A file that queries seldom read is kept compressed, as NAME.packed, and unpacked into memory when it is needed.
 
 It is cut into pieces. In each, the first bytes of all the numbers come together, then the second, and so on, as
-those are alike; and zstd compresses that. After the pieces comes a JSON footer, and then its length.
+those are alike; and zstd compresses that. After the pieces come a JSON footer, its length, and a CRC of all that.
 """
 
 import json
@@ -9,6 +9,7 @@ import mmap
 import zlib
 from itertools import accumulate
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from tasteflow.store.files import at_once
 PACKED = ".packed"
 
 _PIECE = 1 << 22
-_LENGTH_BYTES = 4
+_NUMBER = 4
 
 
 def pack(source: Path, target: Path, width: int, sha256: str) -> None:
@@ -33,23 +34,20 @@ def pack(source: Path, target: Path, width: int, sha256: str) -> None:
                 lengths.append(packed.write(compressed))
                 crc = zlib.crc32(compressed, crc)
         footer = {"size": plain.tell(), "piece": _PIECE, "width": width, "lengths": lengths}
-        written = packed.write(json.dumps(footer | {"sha256": sha256, "crc32": crc}).encode())
-        packed.write(written.to_bytes(_LENGTH_BYTES))
+        tail = json.dumps(footer | {"sha256": sha256}).encode()
+        tail += len(tail).to_bytes(_NUMBER)
+        packed.write(tail + zlib.crc32(tail, crc).to_bytes(_NUMBER))
 
 
-def is_intact(packed: mmap.mmap, sha256: str, size: int) -> bool:
-    try:
-        footer = json.loads(packed[_footer_start(packed) : -_LENGTH_BYTES])
-        crc = zlib.crc32(memoryview(packed)[: sum(footer["lengths"])])
-        return bool([footer["sha256"], footer["size"], footer["crc32"]] == [sha256, size, crc])
-    except (ValueError, LookupError, TypeError):
-        return False
+def is_intact(packed: mmap.mmap, sha256: str) -> bool:
+    whole = zlib.crc32(memoryview(packed)[:-_NUMBER]).to_bytes(_NUMBER) == packed[-_NUMBER:]
+    return whole and len(packed) > 2 * _NUMBER and _footer(packed)["sha256"] == sha256
 
 
 def unpack(packed: mmap.mmap) -> mmap.mmap:
     import pyarrow as pa
 
-    footer = json.loads(packed[_footer_start(packed) : -_LENGTH_BYTES])
+    footer = _footer(packed)
     plain, width, piece = mmap.mmap(-1, footer["size"]), footer["width"], footer["piece"]
     whole, ends = np.frombuffer(plain, np.uint8), [0, *accumulate(footer["lengths"])]
 
@@ -63,5 +61,6 @@ def unpack(packed: mmap.mmap) -> mmap.mmap:
     return plain
 
 
-def _footer_start(packed: mmap.mmap) -> int:
-    return len(packed) - _LENGTH_BYTES - int.from_bytes(packed[-_LENGTH_BYTES:])
+def _footer(packed: mmap.mmap) -> Any:
+    end = len(packed) - 2 * _NUMBER
+    return json.loads(packed[end - int.from_bytes(packed[end : end + _NUMBER]) : end])

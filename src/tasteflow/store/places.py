@@ -16,7 +16,7 @@ from tasteflow.store.locks import lock
 Stamp = list[Any]
 """A file's size, and something that any write changes."""
 Index = dict[str, Any]
-INDEX = "artifact.json"
+INDEX, POINTER = "artifact.json", "current.json"
 
 
 class Place(ABC):

@@ -15,11 +15,10 @@ from tasteflow.store.files import as_json
 from tasteflow.store.history import Action, Event, History
 from tasteflow.store.locks import lock
 from tasteflow.store.manifest import FORMAT, Manifest, require_known_format
-from tasteflow.store.places import place_at
+from tasteflow.store.places import POINTER, place_at
 
 _Parsed = TypeVar("_Parsed")
 
-_POINTER = "current.json"
 _MANIFEST = re.compile(r"[0-9a-f]{12}\.json")
 
 
@@ -68,12 +67,12 @@ class Store:
 
     def history(self) -> History:
         try:
-            return self._history(self.place.read(_POINTER))
+            return self._history(self.place.read(POINTER))
         except FileNotFoundError:
             return History(())
 
     def _history(self, stored: bytes) -> History:
-        return self._parsed(_POINTER, stored, lambda found: History(tuple(Event(**each) for each in found["events"])))
+        return self._parsed(POINTER, stored, lambda found: History(tuple(Event(**each) for each in found["events"])))
 
     def current(self) -> str | None:
         return self.history().current
@@ -110,7 +109,7 @@ class Store:
             history = History(tuple(change(() if stored is None else self._history(stored).events)))
             return as_json({"format": FORMAT, "version": history.current, **asdict(history)})
 
-        self.place.update(_POINTER, changed)
+        self.place.update(POINTER, changed)
 
     def version_ids(self) -> list[str]:
         return sorted(name[:12] for name in self.place.names("versions") or () if _MANIFEST.fullmatch(name))
