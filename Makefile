@@ -11,7 +11,7 @@ test: .venv/.dev-installed
 	$(BIN)/pytest -n 2 --dist loadfile
 
 kill-test: .venv/.dev-installed
-	KILL_POINTS=30 $(BIN)/pytest -n 2 tests/flows/test_interruptions.py -k sigkill
+	KILL_POINTS=30 $(BIN)/pytest -n 2 tests/flows/test_interruptions.py tests/store/test_bucket.py -k "sigkill or after_a_kill"
 
 # Neither mypy nor import-linter can follow pyproject.toml's package mapping; they would pass while
 # skipping flows/, tasks/ and the rest. So they are shown one tree of links, laid out like the wheel.
@@ -36,11 +36,17 @@ bench: bench-defaults
 	$(BIN)/python -W ignore -m benchmarks.kernels
 	$(BIN)/python -W ignore -m benchmarks.calls
 	$(BIN)/python -W ignore -m benchmarks.serving
+	$(BIN)/python -W ignore -m benchmarks.scale
 
 # Optional: several GB, and Python 3.13. The benchmarks include LensKit once this exists.
 .venv-lenskit:
 	python3.13 -m venv $@
 	$@/bin/pip install --quiet lenskit
+
+# Optional too, and it needs Java.
+.venv-spark:
+	$(PYTHON) -m venv $@
+	$@/bin/pip install --quiet pyspark numpy pandas pyarrow
 
 # Pins what is installed now. Run it after testing newer libraries.
 constraints: .venv/.dev-installed

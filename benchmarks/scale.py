@@ -1,9 +1,9 @@
 """A run on threads and on local Dask workers: its time, its memory, and what passes through the scheduler.
 
-python -m benchmarks.scale "ten times" threads 1 2 [--models bayes-mf]
+python -m benchmarks.scale full threads 1 4    # an input, and then threads or numbers of single-thread workers
+python -m benchmarks.scale "ten times" spark   # bayes-mf on two workers, against Spark's ALS
 """
 
-import argparse
 import json
 import os
 import subprocess
@@ -14,13 +14,15 @@ from collections import defaultdict
 from contextlib import ExitStack, chdir, suppress
 from pathlib import Path
 
+import duckdb
 import psutil
 
 from benchmarks.calls import command
+from benchmarks.clusters import bytes_received, started_cluster
 from benchmarks.common import machine, print_markdown
 from benchmarks.inputs import source
-from tests.tasks.clusters import bytes_received, started_cluster
 
+_SPARK_PYTHON = Path(__file__).parents[1] / ".venv-spark/bin/python"
 _SQL_STAGES = ("ingest", "describe", "reindex", "catalogue", "split", "weigh")
 
 
@@ -39,20 +41,11 @@ def watched(arguments: list[str], workers: list[psutil.Process]) -> tuple[dict, 
         return json.load(out), time.perf_counter() - started, peaks
 
 
-def run(name: str, setup: str, models: str | None) -> dict[str, object]:
+def run(file: Path, setup: str, *flags: str) -> dict[str, object]:
     """`setup` is "threads", or a number of single-thread workers."""
-    file = source(name)
     with tempfile.TemporaryDirectory() as folder, chdir(folder), ExitStack() as stack:
         Path("tasteflow.toml").write_text('sql_memory = "500MB"')
-        arguments = [
-            sys.executable,
-            "-m",
-            "tasteflow",
-            "train",
-            str(file),
-            "--json",
-            *["--models", models] * bool(models),
-        ]
+        arguments = [sys.executable, "-m", "tasteflow", "train", str(file), "--json", *flags]
         workers, client = [], None
         if setup != "threads":
             client = stack.enter_context(started_cluster(Path(folder), int(setup), flags=["--memory-limit", "10GB"]))
@@ -66,7 +59,6 @@ def run(name: str, setup: str, models: str | None) -> dict[str, object]:
         data = summary["data"]
         size = data["ratings"] * 4 * (2 + len(data["aspects"]))  # an item's number, and each rating column
         in_sql = sum(stage["seconds"] for stage in summary["stages"] if stage["name"] in _SQL_STAGES)
-        print(setup, {stage["name"]: round(stage["seconds"]) for stage in summary["stages"]}, file=sys.stderr)
         return {
             "On": "threads" if client is None else f"{setup} workers",
             "train, s": seconds,
@@ -81,21 +73,42 @@ def run(name: str, setup: str, models: str | None) -> dict[str, object]:
         }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser()
-    parser.add_argument("input", nargs="?", default="ten times")
-    parser.add_argument("setups", nargs="*", default=["threads", "1", "2"])
-    parser.add_argument("--models")
-    given = parser.parse_args()
+def against_spark(name: str) -> None:
+    """Both learn from the same four fifths of the rows, and are measured on the rest."""
+    if not _SPARK_PYTHON.exists():
+        print("\nSpark is left out: run `make .venv-spark` first.")
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        train, test, lists = (Path(folder, each) for each in ("train.parquet", "test.parquet", "lists"))
+        with duckdb.connect() as database:
+            rows = database.read_csv(str(source(name))).select("* EXCLUDE (review_time)")
+            for file, relation in ((train, "!="), (test, "=")):
+                rows.filter(f"hash(review_profilename, beer_beerid) % 5 {relation} 0").to_parquet(str(file))
+        ours = run(train, "2", "--models", "bayes-mf", "--test", str(test))
+        peer = [_SPARK_PYTHON, Path(__file__).with_name("spark_peer.py"), train, test, lists]
+        local = os.environ | {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": str(_SPARK_PYTHON)}
+        printed = subprocess.run(peer, check=True, stdout=subprocess.PIPE, text=True, env=local, cwd=folder).stdout
+    theirs = json.loads(printed.splitlines()[-1])
+    rows = [
+        {"System": "tasteflow", "Seconds": ours["train, s"] + ours["export, s"], "RMSE": ours["RMSE"]},
+        {"System": "Spark's ALS", "Seconds": theirs["seconds"], "RMSE": f"{theirs['rmse']:.4f}"},
+    ]
+    print_markdown(f"From a file to every user's list, on {name}", rows, 0)
+
+
+def main(name: str = "ten times", *setups: str) -> None:
     print(machine())
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         command("demo")  # compiles the kernels
-    rows = []
-    for setup in given.setups:
-        rows.append(run(given.input, setup, given.models))
+    setups, rows = setups or ("threads", "1", "2", "spark"), []
+    for setup in (each for each in setups if each != "spark"):
+        rows.append(run(source(name), setup))
         print(rows[-1], file=sys.stderr)
-    print_markdown(f"{given.input}, with {given.models or 'every default model'}", rows, 1)
+    if rows:
+        print_markdown(f"{name}, with every default model", rows, 1)
+    if "spark" in setups:
+        against_spark(name)
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

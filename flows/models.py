@@ -78,5 +78,7 @@ def train_models(run: Run, config: Config, prepared: Prepared) -> dict[str, Trai
         progress.advance(len(trained), len(entries))
 
     with progress.step("training the models"):
-        run.each(train_one, [name for names in parts_first(entries) for name in names])
+        alone, composite = parts_first(entries)
+        needed = [name for name in alone if any(name in entries[each].settings.parts for each in composite)]
+        run.each(train_one, list(dict.fromkeys([*needed, *composite, *alone])))  # the longest chain first
     return {name: trained[name] for name in entries}

@@ -15,7 +15,7 @@ from uuid import uuid4
 from distributed import Client, KilledWorker, futures_of, get_client, get_worker, secede
 
 from tasteflow.errors import InputError
-from tasteflow.tasks.runtime.compute import Compute
+from tasteflow.tasks.runtime.compute import TURN, Compute
 from tasteflow.tasks.runtime.parcels import Parcel
 
 _Result = TypeVar("_Result")
@@ -45,7 +45,7 @@ class Cluster:
         self.client, self._has_ended = client, has_ended
         self.driver = driver
         """This worker's address, if this is a driver."""
-        self._driving, self._turn, self._waiting = set[str](), Condition(), list[object]()
+        self._driving, self._turn, self._waiting = set[str](), Condition(), list[tuple[int, str]]()
 
     def require_not_ended(self) -> None:
         if self._has_ended():
@@ -61,13 +61,13 @@ class Cluster:
 
     @contextmanager
     def _free_worker(self) -> Iterator[list[str] | None]:
-        """A worker drives one stage at a time, so that it needs the memory of one. Stages are served in turn."""
+        """A worker drives one stage at a time, so that it needs the memory of one."""
         with self._turn:
-            self._waiting.append(ticket := object())
+            self._waiting.append(ticket := (TURN.get(), uuid4().hex))
             try:
                 while True:
                     self.require_not_ended()
-                    if self._waiting[0] is ticket:
+                    if min(self._waiting) is ticket:
                         free = sorted(self.client.nthreads().keys() - self._driving)[:1]
                         if free or not self._driving:
                             break

@@ -1,6 +1,7 @@
 """What a run may compute on. It is apart from `graphs`, so that a run with nothing to do never loads Dask."""
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
@@ -10,6 +11,9 @@ if TYPE_CHECKING:
     from tasteflow.tasks.runtime.cluster import Cluster
 
 _Result = TypeVar("_Result")
+
+TURN: ContextVar[int] = ContextVar("turn", default=0)
+"""Of stages that wait for a worker, that with the lowest goes first."""
 
 
 @dataclass(frozen=True)

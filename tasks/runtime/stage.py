@@ -31,7 +31,7 @@ from tasteflow.store import artifacts
 from tasteflow.store.artifacts import Artifact, Facts, digest_of
 from tasteflow.store.compaction import is_trial
 from tasteflow.store.versions import Store
-from tasteflow.tasks.runtime.compute import Compute, library_versions
+from tasteflow.tasks.runtime.compute import TURN, Compute, library_versions
 from tasteflow.text import progress
 
 _Inputs = ParamSpec("_Inputs")
@@ -42,8 +42,8 @@ _MOST_AT_ONCE = 16
 
 TASKS_STARTED: Counter[str] = Counter()
 """By flow run, so that a server is not stopped before it has recorded them all."""
-_JUST_BUILT: dict[tuple[str, str], float] = {}
-"""Seconds, by store and artifact, until a flow reports them. What a head start built is no cache hit."""
+_JUST_BUILT: set[tuple[str, str]] = set()
+"""Stores and artifacts, until a flow reports them. What a head start built is no cache hit."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Run:
     _done: dict[str, PrefectConcurrentFuture[Any]] = field(default_factory=dict)
     _reported: dict[str, dict[str, Any]] = field(default_factory=dict)
     """Each artifact's entry in `stages`."""
-    _rebuilders: dict[str, Callable[[], None]] = field(default_factory=dict)
+    _rebuilders: dict[str, Callable[[], Artifact]] = field(default_factory=dict)
     """By artifact, for one that was dropped and turns out to be needed."""
     _rebuilding: RLock = field(default_factory=RLock)
 
@@ -86,10 +86,15 @@ class Run:
             yield cls(store, compute, threads, head_start_is_over)
 
     def each(self, work: Callable[[_Subject], _Result], subjects: Sequence[_Subject]) -> list[_Result]:
-        """Side by side on a cluster. On threads one stage already has every core, so they take turns."""
+        """Side by side on a cluster, where earlier subjects go first. On threads one stage has every core already."""
         if self.compute.cluster is None:
             return [work(subject) for subject in subjects]
-        futures = [self._threads.submit(copy_context().run, partial(work, subject)) for subject in subjects]
+
+        def in_turn(turn: int, subject: _Subject) -> _Result:
+            TURN.set(turn)
+            return work(subject)
+
+        futures = [self._threads.submit(copy_context().run, in_turn, *each) for each in enumerate(subjects)]
         try:
             return [future.result() for future in futures]
         finally:
@@ -131,22 +136,20 @@ class Run:
     def cached(self, stage: "Stage[...]", key: str, build: Callable[[Path], Facts], inputs: Any) -> Artifact:
         label, name, place = stage.name + self.suffix, f"{stage.name}-{key[:20]}", self.store.place
 
-        def make() -> None:
-            started, create = time.perf_counter(), partial(artifacts.create, place, name, partial(_unless_ended, build))
+        def make() -> Artifact:
             self._rebuild_dropped(inputs)
+            create = partial(artifacts.create, place, name, partial(_unless_ended, build))
             (self.compute.anywhere if stage.is_portable else self.compute.here)(create)
-            built = time.perf_counter() - started
+            built = Artifact(place, name)
             if earlier := self._reported.get(name):  # it had been dropped
-                earlier |= {"cached": False, "seconds": round(built, 3)}
+                earlier |= {"cached": False, "seconds": round(built.seconds, 3)}
             else:
-                _JUST_BUILT[place.address, name] = built
+                _JUST_BUILT.add((place.address, name))
+            return built
 
         def find_or_make() -> Artifact:
             self._rebuilders[name] = make
-            if found := artifacts.find(place, name, dropped_too=is_trial(label)):
-                return found
-            make()
-            return Artifact(place, name)
+            return artifacts.find(place, name, dropped_too=is_trial(label)) or make()
 
         if self._head_start_is_over:
             if self._head_start_is_over():
@@ -160,11 +163,12 @@ class Run:
         def work() -> Any:
             started = time.perf_counter()
             made.append(artifact := find_or_make())
-            built = _JUST_BUILT.pop((self.store.address, artifact.name), None)
-            seconds = round(built or time.perf_counter() - started, 3)
-            self.stages.append(entry := {"name": label, "cached": built is None, "seconds": seconds})
+            cached = (mark := (self.store.address, artifact.name)) not in _JUST_BUILT
+            _JUST_BUILT.discard(mark)
+            seconds = time.perf_counter() - started if cached else artifact.seconds
+            self.stages.append(entry := {"name": label, "cached": cached, "seconds": round(seconds, 3)})
             self._reported[artifact.name] = entry
-            if built is None:
+            if cached:
                 return Completed(name="Cached")
             get_run_logger().info("Built %s in %.2f s.", artifact.name, artifact.seconds)
             return None

@@ -16,6 +16,7 @@ import pandas as pd
 import pytest
 
 import tasteflow
+from benchmarks.clusters import started_cluster
 from tasteflow import InputError, Recommender
 from tasteflow.errors import TransientError
 from tasteflow.store import artifacts, compaction, leases
@@ -26,7 +27,6 @@ from tasteflow.store.versions import Store
 from tests.deployments.hosting import wait_for
 from tests.http.hosting import Served
 from tests.support import checksums, computed, run_command, server_environment
-from tests.tasks.clusters import started_cluster
 
 KILL_POINTS = int(os.environ.get("KILL_POINTS", 3))
 USER = "generated-103"

@@ -17,13 +17,13 @@ import pytest
 from distributed import Security
 
 import tasteflow
+from benchmarks.clusters import bytes_received, started_cluster
 from tasteflow import InputError
 from tasteflow.data import synthetic
 from tasteflow.store.versions import Store
 from tasteflow.tasks.runtime.checks import check_cluster, check_memory
 from tests.deployments.hosting import wait_for
 from tests.support import aisles, checksums, computed, purchases, run_command, write
-from tests.tasks.clusters import bytes_received, started_cluster
 
 
 @pytest.fixture(scope="module")

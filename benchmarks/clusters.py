@@ -1,4 +1,4 @@
-"""A real Dask scheduler and workers, each a process."""
+"""A real Dask scheduler and workers, each a process. The tests use them too."""
 
 import os
 import subprocess
