@@ -94,7 +94,7 @@ class Run:
             TURN.set(turn)
             return work(subject)
 
-        futures = [self._threads.submit(copy_context().run, in_turn, *each) for each in enumerate(subjects)]
+        futures = [self._threads.submit(copy_context().run, partial(in_turn, *each)) for each in enumerate(subjects)]
         try:
             return [future.result() for future in futures]
         finally:

@@ -56,8 +56,9 @@ def address(s3):
     return f"s3://exports/stores/{uuid4().hex} é"
 
 
-def elsewhere():
-    return {"XDG_STATE_HOME": mkdtemp(dir=Path.cwd())}
+def elsewhere(folder="."):
+    """As on another machine, with no copies of the bucket's files."""
+    return {"XDG_STATE_HOME": str(Path(mkdtemp(dir=folder)).resolve())}
 
 
 def other_process(address):
@@ -171,7 +172,8 @@ def kill_at(prefect_server, reviews, train, s3, tmp_path_factory):
     def run(address, change):
         yesterday = train(reviews[:5_700], address, **settings)["version"]
         command = [sys.executable, "-c", STOP_AT_CHANGE, str(change), "train", file, "--store", address]
-        environment = os.environ | server_environment(prefect_server) | elsewhere() | {"TASTEFLOW_MODELS": "bias"}
+        environment = os.environ | server_environment(prefect_server) | elsewhere(file.parent)
+        environment |= {"TASTEFLOW_MODELS": "bias"}
         return yesterday, subprocess.run(command, env=environment, capture_output=True, text=True)
 
     changes = run(f"s3://exports/stores/{uuid4().hex}", 0)[1].stderr.count("change")
