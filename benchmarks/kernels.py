@@ -3,6 +3,7 @@
 import sys
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -80,7 +81,8 @@ def cosine(data: TrainingSet) -> tuple[dict[str, Timing], str]:
     timings = race(
         {
             "tasteflow": lambda: ours(
-                pairs, partial(nearest_items, replace(data), data.target, keep=100, shrinkage=0, norms="raters")
+                pairs,
+                partial(nearest_items, replace(data), attrgetter("target"), keep=100, shrinkage=0, norms="raters"),
             ),
             "similaripy": lambda: similaripy.cosine(
                 matrix.T, k=101, verbose=False, num_threads=threads, format_output="csr"

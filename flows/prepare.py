@@ -22,6 +22,7 @@ from tasteflow.tasks.catalogue import catalogue
 from tasteflow.tasks.describe import describe
 from tasteflow.tasks.ingest import ingest
 from tasteflow.tasks.reindex import reindex
+from tasteflow.tasks.runtime.compute import DataSize
 from tasteflow.tasks.runtime.display import announce
 from tasteflow.tasks.runtime.references import Prepared
 from tasteflow.tasks.runtime.stage import Run
@@ -89,8 +90,12 @@ def read_ratings(run: Run, config: Config) -> Ratings:
 
     items = data.items or (source.is_local and titles_beside(source.files[0]))
     described = read(str(items), data.items_query, describe_with) if items else describe_with(None)
-    run.require_room(sum(each.facts["rows"] for each in sources), len(target.mix))
     rows = reindex(run, sources, described.part("ids"))
+    size = DataSize(
+        sum(each.facts["ratings"] for each in sources), rows.facts["users"], rows.facts["items"], len(target.mix)
+    )
+    holders = [name for name, entry in config.entries().items() if entry.kind.holds_ratings]
+    run.require_room(size, holders if "ratings" in rows.facts["kinds"] else [])
     listed = catalogue(run, ingested, described, rows.part("ids"))
     return Ratings(ingested, events, test, described, rows, listed, target, source.modified)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from tasteflow.evaluation.metrics import summarise
 from tasteflow.evaluation.significance import difference
-from tasteflow.kernels.arrays import joined
+from tasteflow.kernels.partitions import joined
 from tasteflow.reports.wording import date_of
 from tasteflow.store.artifacts import Artifact, Facts
 from tasteflow.store.frames import read_frame

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from contextlib import closing
 
 from tasteflow.kernels.arrays import Arrays
-from tasteflow.models.base import Executor, passes_by
+from tasteflow.models.base import Executor, Pass
 from tasteflow.tasks.runtime.graphs import current, require_memory, thread_count
-from tasteflow.tasks.runtime.passes import SpreadPasses, Threads
+from tasteflow.tasks.runtime.passes import LocalPasses, SpreadPasses, Threads
 
 LEAST_RATINGS_TO_SPREAD = 3_000_000
 """With fewer, sending the factors takes longer than another worker saves."""
@@ -18,7 +18,6 @@ LEAST_RATINGS_TO_SPREAD = 3_000_000
 
 def factorise(fit: Callable[[Executor], Arrays], n_ratings: int) -> Arrays:
     with closing(Threads(thread_count())) as threads:
-        passes, cluster = passes_by(threads.map), current().cluster
-        if cluster and n_ratings >= LEAST_RATINGS_TO_SPREAD:
-            passes = SpreadPasses(cluster, passes)
+        local, cluster = LocalPasses(threads), current().cluster
+        passes: Pass = SpreadPasses(cluster, local) if cluster and n_ratings >= LEAST_RATINGS_TO_SPREAD else local
         return fit(Executor(threads.map, thread_count(), require_memory, passes))

@@ -6,7 +6,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,12 +14,15 @@ from tasteflow import sql
 from tasteflow.data.feedback import EVENT_RATING
 from tasteflow.data.histories import Histories
 from tasteflow.data.scale import LOWEST, Scale
+from tasteflow.kernels import partitions
+from tasteflow.kernels.arrays import Arrays
 from tasteflow.store.artifacts import Artifact, Facts
 from tasteflow.store.contents import save_arrays
 from tasteflow.store.files import save_json
 from tasteflow.tasks.runtime.stage import Stage
 
 if TYPE_CHECKING:
+    import pyarrow as pa
     from duckdb import DuckDBPyConnection
 
 
@@ -79,8 +82,13 @@ def attach_feedback(database: "DuckDBPyConnection", ingested: Sequence[Artifact]
 
 def dense_feedback(database: "DuckDBPyConnection") -> Histories:
     """Every row of `scaled`, by the dense IDs of `users` and `items`."""
-    user, item, time, count, *ratings = database.execute(sql.text("reindex.sql")).fetchnumpy().values()
-    log = Histories.from_sorted(
-        np.asarray(user), np.asarray(item), np.column_stack(ratings), len(database.table("users"))
-    )
-    return replace(log, times=np.ma.filled(time, np.nan), events=np.asarray(count) if np.any(count) else None)
+
+    def as_arrays(rows: "pa.RecordBatch") -> Arrays:
+        user, item, time, count, *ratings = (column.to_numpy(zero_copy_only=False) for column in rows.columns)
+        return {"user": user, "item": item, "time": time, "count": count, "ratings": np.column_stack(ratings)}
+
+    n_users = len(database.table("users"))
+    batches: Any = database.execute(sql.text("reindex.sql")).to_arrow_reader(partitions.RATINGS_PER_PARTITION)
+    user, item, time, count, ratings = partitions.joined(map(as_arrays, batches)).values()
+    log = Histories.from_sorted(user, item, ratings, n_users)
+    return replace(log, times=time, events=count if count.any() else None)

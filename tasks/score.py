@@ -9,7 +9,7 @@ from tasteflow.serving.export import Export
 from tasteflow.serving.rules import Rules
 from tasteflow.serving.version import Version
 from tasteflow.store.artifacts import Facts
-from tasteflow.store.frames import read_frame
+from tasteflow.store.frames import read_partitions
 from tasteflow.tasks.runtime.references import Candidate
 from tasteflow.tasks.runtime.stage import Stage
 
@@ -23,6 +23,8 @@ def score(out: Path, candidate: Candidate, n: int) -> Facts:
     write_frame(export.columns, export.blocks(), out / "lists")
     if not (new := version.counts == 0).any():
         return {"n": n}
-    listed = version.items.exact(read_frame(out / "lists", ["item"])["item"])
-    counts = {"items": new.sum(), "listed": len(np.unique(listed[new[listed]])), "entries": new[listed].sum()}
-    return {"n": n, "new_items": {name: int(count) for name, count in counts.items()} | {"all_entries": len(listed)}}
+    listed = np.zeros(len(new), np.int64)
+    for rows in read_partitions(out / "lists", ["item"]):
+        np.add.at(listed, version.items.exact(rows["item"]), 1)
+    counts = {"items": new, "listed": listed[new] > 0, "entries": listed[new], "all_entries": listed}
+    return {"n": n, "new_items": {name: int(each.sum()) for name, each in counts.items()}}

@@ -15,17 +15,19 @@ import numpy as np
 
 from tasteflow import sql
 from tasteflow.config.schema import SplitConfig
-from tasteflow.data.histories import Histories
+from tasteflow.data.histories import Histories, Partition
 from tasteflow.data.times import believable, latest, parse_duration, trend
 from tasteflow.errors import InputError
 from tasteflow.evaluation.splitting import Split, choose_split, cuts_in_time
 from tasteflow.kernels.arrays import Ints
+from tasteflow.kernels.partitions import concatenated
 from tasteflow.store.artifacts import Artifact, Facts
 from tasteflow.store.contents import save_arrays
 from tasteflow.tasks.reindex import attach_feedback, dense_feedback
 from tasteflow.tasks.runtime.stage import Stage
 
 if TYPE_CHECKING:
+    import pyarrow as pa
     from duckdb import DuckDBPyConnection
 
 _QUERIES = {"hash": "split.sql", "time": "split_by_time.sql", "last": "split_by_last.sql"}
@@ -59,7 +61,7 @@ def split(
         later["next"] = histories.where(~known & (histories.known_times <= replayed[1]))
         histories = histories.where(known)
     with database_beside(out) as (database, _):
-        ids = {kind: contents.json(f"ids/{kind}") for kind in ("users", "items")}
+        ids = {kind: pa.array(contents.json(f"ids/{kind}"), pa.large_string()) for kind in ("users", "items")}
         for kind, texts in ids.items():
             database.register(f"known_{kind}", pa.table({"id": texts, "dense": np.arange(len(texts))}))
         tested = _test_ratings(database, test, rows) if test else None
@@ -74,29 +76,28 @@ def split(
     if not chosen.period:
         histories = replace(histories, times=None)
     if tested is not None:
-        tested = replace(tested, times=None)
-        side[np.isin(histories.pairs.keys, tested.pairs.keys) & ~histories.is_event] = _HOLDOUT
-    sides = {
-        "trial": histories.where(side == _TRIAL),
-        "validation": histories.where(side == _VALIDATION),
-        "train": histories.where(side != _HOLDOUT),
-        "holdout": histories.where(side == _HOLDOUT) if tested is None else tested,
-        **later,
-    }
-    sides["served"] = sides["train"] if test else histories
-    for name, ratings in sides.items():
-        save_arrays(out / name, (merged := ratings if ratings is tested else ratings.merged()).arrays())
-        if name in _FITTED_ON:
-            save_arrays(out / name, {"counts": merged.item_counts(rows.facts["items"])})
-        if chosen.period and name in _FITTED_ON:
-            save_arrays(out / name, {"trend": trend(merged, rows.facts["items"], chosen.period)})
-            if ratings.events is not None:
-                save_arrays(out / name / "log", ratings.arrays())
+        for users, numbers, entries in histories.partitions():
+            side[entries][np.isin(users.pairs.keys, tested.block(numbers).pairs.keys) & ~users.is_event] = _HOLDOUT
+
+    def save(name: str, ratings: Histories) -> int:
+        return _save_side(out / name, ratings, rows.facts["items"], chosen.period)
+
+    # One at a time, as each may be nearly as large as the whole.
+    sizes = {"trial": save("trial", histories.where(side == _TRIAL))}
+    sizes["validation"] = save("validation", histories.where(side == _VALIDATION))
+    sizes["train"] = save("train", histories.where(side != _HOLDOUT))
+    sizes["served"] = save("served", histories.where(side != _HOLDOUT) if test else histories)
+    if tested is None:
+        sizes["holdout"] = save("holdout", histories.where(side == _HOLDOUT))
+    else:
+        save_arrays(out / "holdout", replace(tested, times=None).arrays())
+        sizes["holdout"] = len(tested.items)
+    sizes |= {name: save(name, ratings) for name, ratings in later.items()}
     span = None
     if chosen.by == "time" and chosen.period and not test:
         cuts = cuts_in_time(histories.known_times, chosen.period, **shares)
         span = latest(histories.known_times) - cuts["holdout_after"]
-    return {name: len(ratings.items) for name, ratings in sides.items()} | {
+    return sizes | {
         "of": " and ".join(reversed(rows.facts["kinds"])),
         "by": chosen.by,
         "why": chosen.why,
@@ -106,23 +107,40 @@ def split(
     }
 
 
+def _save_side(folder: Path, ratings: Histories, n_items: int, period: float | None) -> int:
+    save_arrays(folder, (merged := ratings.merged()).arrays())
+    if folder.name in _FITTED_ON:
+        save_arrays(folder, {"counts": merged.item_counts(n_items)})
+    if folder.name in _FITTED_ON and period:
+        save_arrays(folder, {"trend": trend(merged, n_items, period)})
+        if ratings.events is not None:
+            save_arrays(folder / "log", ratings.arrays())
+    return len(ratings.items)
+
+
 def _sides(
-    database: "DuckDBPyConnection", rows: Histories, chosen: Split, shares: dict[str, float], ids: dict[str, list[str]]
+    database: "DuckDBPyConnection", rows: Histories, chosen: Split, shares: dict[str, float], ids: dict[str, "pa.Array"]
 ) -> Ints:
     import pyarrow as pa
 
     by = chosen.by if 2 * np.isnan(rows.known_times).sum() < len(rows.items) else "hash"
-    pairs: dict[str, Any] = {"position": np.arange(len(rows.items))}
     if by == "time" and chosen.period:
-        pairs["time"], shares = rows.known_times, cuts_in_time(rows.known_times, chosen.period, **shares)
+        shares = cuts_in_time(rows.known_times, chosen.period, **shares)
     elif by == "last":
-        pairs |= {"user": rows.rows, "time": rows.known_times}
         shares = {name: int(share > 0) for name, share in shares.items()}
-    else:
-        pairs["user_id"] = pa.DictionaryArray.from_arrays(rows.rows, ids["users"])
-        pairs["item_id"] = pa.DictionaryArray.from_arrays(rows.items, ids["items"])
-    database.register("pairs", pa.table(pairs))
-    return np.asarray(database.execute(sql.text(_QUERIES[by]), shares).fetchnumpy()["side"])
+
+    def sides_of(part: Partition) -> Ints:
+        users = part.users
+        pairs: dict[str, Any] = {"position": np.arange(len(users.items))}
+        if by == "hash":
+            pairs["user_id"] = pa.DictionaryArray.from_arrays(users.rows, ids["users"][part.rows])
+            pairs["item_id"] = pa.DictionaryArray.from_arrays(users.items, ids["items"])
+        else:
+            pairs |= {"user": users.rows, "time": users.known_times}
+        database.register("pairs", pa.table(pairs))
+        return np.asarray(database.execute(sql.text(_QUERIES[by]), shares).fetchnumpy()["side"])
+
+    return concatenated(map(sides_of, rows.partitions()))
 
 
 def _test_ratings(database: "DuckDBPyConnection", test: Artifact, rows: Artifact) -> Histories:

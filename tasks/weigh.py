@@ -6,6 +6,8 @@ import numpy as np
 
 from tasteflow import sql
 from tasteflow.data.weights import Mix
+from tasteflow.kernels.arrays import Floats
+from tasteflow.kernels.partitions import by_partition
 from tasteflow.store.artifacts import Artifact, Facts
 from tasteflow.store.contents import save_arrays
 from tasteflow.tasks.runtime.stage import Stage
@@ -19,9 +21,13 @@ def weigh(out: Path, sides: Artifact, mix: Mix) -> Facts:
 
     contents = sides.open()
     with database_beside(out) as (database, _):
+
+        def weighted(rows: Floats) -> Floats:
+            database.register(
+                "reviews", pa.table({"ratings": pa.FixedSizeListArray.from_arrays(rows.ravel(), len(mix))})
+            )
+            return np.asarray(database.execute(sql.text("weigh.sql"), {"mix": list(mix)}).fetchnumpy()["target"])
+
         for side in {name.partition("/")[0] for name in sides.files if "/" in name}:
-            ratings = pa.FixedSizeListArray.from_arrays(contents.array(f"{side}/ratings").ravel(), len(mix))
-            database.register("reviews", pa.table({"ratings": ratings}))
-            target = database.execute(sql.text("weigh.sql"), {"mix": list(mix)}).fetchnumpy()["target"]
-            save_arrays(out / side, {"target": np.asarray(target)})
+            save_arrays(out / side, {"target": by_partition(weighted, contents.array(f"{side}/ratings"))})
     return {}

@@ -1,7 +1,7 @@
 """Whether a cluster can do a run's work and give our results. A run asks before it starts."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -15,11 +15,13 @@ from tasteflow.models.registry import Entry
 from tasteflow.store.files import scratch_folder
 from tasteflow.store.forgotten import last_forgetting
 from tasteflow.store.versions import Store
-from tasteflow.tasks.runtime.compute import library_versions
+from tasteflow.tasks.runtime.compute import DataSize, library_versions
 
 _BASE_BYTES = 800e6
-_BYTES_PER_RATING, _BYTES_PER_VALUE = 60, 18
-"""What the worker that drives the largest stage holds: see docs/scaling.md."""
+_BYTES_PER_USER, _BYTES_PER_ITEM, _BYTES_PER_RATING = 700, 3_000, 4
+"""What a worker cannot page out while it drives the largest stage: see docs/scaling.md."""
+_HELD_PER_RATING, _HELD_PER_VALUE = 40, 18
+"""And for a fit that holds the ratings."""
 _USABLE = 0.8
 """Beyond this share of its limit, a worker pauses."""
 
@@ -28,17 +30,21 @@ def check_cluster(client: Client, store: Store, entries: Iterable[Entry]) -> Non
     """In this order, as each step needs what the one before has checked."""
     _check_python(client)
     _check_installations(client, [entry.to_json() for entry in entries])
-    check_memory(client, 0, 0)
+    check_memory(client, DataSize())
     _check_store(client, store)
 
 
-def check_memory(client: Client, ratings: int, columns: int) -> None:
-    needed = (_BASE_BYTES + ratings * (_BYTES_PER_RATING + columns * _BYTES_PER_VALUE)) / _USABLE
+def check_memory(client: Client, size: DataSize, holders: Sequence[str] = ()) -> None:
+    """`holders` are the models whose fits hold the ratings."""
+    least = _BASE_BYTES + size.users * _BYTES_PER_USER + size.items * _BYTES_PER_ITEM + size.ratings * _BYTES_PER_RATING
+    needed = least + bool(holders) * size.ratings * (_HELD_PER_RATING + size.columns * _HELD_PER_VALUE)
     for worker, about in client.scheduler_info(n_workers=-1)["workers"].items():
-        if 0 < (limit := about["memory_limit"] or 0) < needed:
-            what = f"{ratings:,} ratings need" if ratings else "any run needs"
+        if 0 < (limit := about["memory_limit"] or 0) < needed / _USABLE:
+            what = f"{size.ratings:,} ratings by {size.users:,} users need" if size.ratings else "any run needs"
+            without = f" Without {' and '.join(holders)}, they need {least / _USABLE / 1e9:.1f} GB." * bool(holders)
             raise InputError(
-                f"The Dask worker {worker} may use {limit / 1e9:.1f} GB, and {what} about {needed / 1e9:.1f} GB. "
+                f"The Dask worker {worker} may use {limit / 1e9:.1f} GB, and {what} about "
+                f"{needed / _USABLE / 1e9:.1f} GB.{without} "
                 "Start fewer workers with more threads each, or raise their --memory-limit."
             )
 

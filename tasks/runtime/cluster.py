@@ -16,6 +16,7 @@ from distributed import Client, KilledWorker, futures_of, get_client, get_worker
 
 from tasteflow.errors import InputError
 from tasteflow.tasks.runtime.compute import TURN, Compute
+from tasteflow.tasks.runtime.memory import sql_memory_on, stay_within_limit
 from tasteflow.tasks.runtime.parcels import Parcel
 
 _Result = TypeVar("_Result")
@@ -152,7 +153,8 @@ def _drive(work: Parcel[Callable[[], _Result]], sql_memory: str | None) -> _Resu
         return getattr(worker.state.tasks.get(key), "state", "cancelled") == "cancelled"
 
     cluster = Cluster(get_client(), has_ended, worker.address)
-    return Compute(worker.state.nthreads, sql_memory, cluster).here(work.open())
+    stay_within_limit(worker)
+    return Compute(worker.state.nthreads, sql_memory_on(worker, sql_memory), cluster).here(work.open())
 
 
 @contextmanager

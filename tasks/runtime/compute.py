@@ -5,7 +5,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 if TYPE_CHECKING:
     from tasteflow.tasks.runtime.cluster import Cluster
@@ -14,6 +14,13 @@ _Result = TypeVar("_Result")
 
 TURN: ContextVar[int] = ContextVar("turn", default=0)
 """Of stages that wait for a worker, that with the lowest goes first."""
+
+
+class DataSize(NamedTuple):
+    ratings: int = 0
+    users: int = 0
+    items: int = 0
+    columns: int = 0
 
 
 @dataclass(frozen=True)

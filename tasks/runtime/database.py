@@ -23,8 +23,9 @@ def database_beside(folder: Path) -> Iterator[tuple[DuckDBPyConnection, Path]]:
         ):
             yield database, scratch
     except OutOfMemoryException:
+        on_worker = " A worker gives it at most a quarter of its --memory-limit." * bool(current().cluster)
         raise InputError(
-            f"A SQL stage needs more than sql_memory = {current().sql_memory}. Set a higher one."
+            f"A SQL stage needs more than sql_memory = {current().sql_memory}. Set a higher one.{on_worker}"
         ) from None
     except IOException as error:
         raise OSError(str(error)) from None

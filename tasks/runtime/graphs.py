@@ -22,6 +22,7 @@ from threadpoolctl import ThreadpoolController
 from tasteflow.errors import InputError
 from tasteflow.kernels.arrays import Arrays, as_table
 from tasteflow.tasks.runtime.compute import Compute
+from tasteflow.tasks.runtime.memory import stay_within_limit
 from tasteflow.tasks.runtime.parcels import Parcel
 from tasteflow.text import progress
 
@@ -154,7 +155,8 @@ def _call(function: Parcel[Callable[..., _Result]], *arguments: Any) -> _Result:
 def on_worker(function: Parcel[Callable[..., _Result]], *arguments: Any) -> _Result:
     from distributed import get_worker
 
-    with computing(Compute(workers=get_worker().state.nthreads)):
+    stay_within_limit(worker := get_worker())
+    with computing(Compute(workers=worker.state.nthreads)):
         return _call(function, *arguments)
 
 

@@ -1,10 +1,12 @@
 """A value on its way to a worker. It is unpickled only there, and only once, by the task that first needs it."""
 
-from threading import Lock
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import cloudpickle
 import numpy as np
+
+from tasteflow.kernels.lazy import Lazy
 
 _Value = TypeVar("_Value")
 
@@ -14,11 +16,13 @@ class Parcel(Generic[_Value]):
 
     def __init__(self, value: Any, buffers: list[Any] | None = None) -> None:
         """With `buffers`, `value` is pickled."""
-        self._value, self._buffers, self._opening = value, buffers, Lock()
+        self._value, self._buffers = value, buffers
+        self._opened: Lazy[_Value] | None = None
+        if buffers is not None:
+            self._opened = Lazy(partial(cloudpickle.loads, value, buffers=buffers))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        with self._opening:
-            value, buffers = self._value, self._buffers
+        value, buffers = self._value, self._buffers
         if buffers is None:
             large: list[Any] = []
             value = cloudpickle.dumps(value, 5, large.append)
@@ -26,8 +30,5 @@ class Parcel(Generic[_Value]):
         return Parcel, (value, buffers)
 
     def open(self) -> _Value:
-        with self._opening:
-            if self._buffers is not None:
-                self._value, self._buffers = cloudpickle.loads(self._value, buffers=self._buffers), None
-        value: _Value = self._value
+        value: _Value = self._opened.get() if self._opened else self._value
         return value

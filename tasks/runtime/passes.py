@@ -4,12 +4,14 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 from uuid import uuid4
 
 from tasteflow.kernels.arrays import Arrays
-from tasteflow.models.base import Pass, RowBlock, Step
+from tasteflow.kernels.lazy import Lazy
+from tasteflow.models.base import Blocks, RowBlock, Step
 from tasteflow.tasks.runtime.graphs import current, on_worker, thread_count
 from tasteflow.tasks.runtime.parcels import Parcel
 
@@ -44,6 +46,25 @@ class Threads:
         return results
 
 
+class LocalPasses:
+    """A `Pass` on this process's threads."""
+
+    def __init__(self, threads: Threads) -> None:
+        self._threads = threads
+        self.kept: dict[Blocks, Sequence[RowBlock]] = {}
+
+    def __call__(self, step: Step, blocks: Blocks, own: Arrays, others: Arrays, small: Any) -> list[Any]:
+        if blocks not in self.kept:
+            self.kept[blocks] = blocks.read()
+        return self._threads.map(partial(_take_step, step, own, 0, others, small), self.kept[blocks])
+
+
+def _take_step(step: Step, own: Arrays, first: int, others: Arrays, small: Any, block: RowBlock) -> Any:
+    """`own` has the rows from `first`."""
+    rows = slice(block.rows.start - first, block.rows.stop - first)
+    return step(block, {name: values[rows] for name, values in own.items()}, others, small)
+
+
 class _Share(NamedTuple):
     """One worker's run of the blocks."""
 
@@ -56,20 +77,26 @@ class _Share(NamedTuple):
 class SpreadPasses:
     """A `Pass` across the workers that drive no other stage. Its tasks change nothing, so any can be done again."""
 
-    def __init__(self, cluster: "Cluster", on_threads: Pass) -> None:
+    def __init__(self, cluster: "Cluster", on_threads: LocalPasses) -> None:
         self._cluster, self._on_threads = cluster, on_threads
         self._workers: dict[str, int] = {}
+        self._idle: dict[str, int] | None = None
         self._looked = -float("inf")
-        self._shares: dict[int, list[_Share]] = {}
+        self._shares: dict[Blocks, list[_Share]] = {}
         self._sent: dict[str, tuple[Any, Any]] = {}
         """By name: an array, and the future of it as it is now."""
 
-    def __call__(self, step: Step, blocks: Sequence[RowBlock], own: Arrays, others: Arrays, small: Any) -> list[Any]:
+    def _look_for_workers(self) -> None:
+        """Reading its blocks takes a worker a while, so one that may only be between two stages is not asked yet."""
+        idle, self._looked = self._cluster.idle_workers(), time.monotonic()
+        workers, self._idle = {name: count for name, count in idle.items() if name in (self._idle or idle)}, idle
+        if workers != self._workers:
+            self._workers, self._shares, self._sent, self._on_threads.kept = workers, {}, {}, {}
+
+    def __call__(self, step: Step, blocks: Blocks, own: Arrays, others: Arrays, small: Any) -> list[Any]:
         def attempt() -> list[Any]:
             if time.monotonic() - self._looked > _LOOK_SECONDS:
-                workers, self._looked = self._cluster.idle_workers(), time.monotonic()
-                if workers != self._workers:
-                    self._workers, self._shares = workers, {}
+                self._look_for_workers()
             if len(self._workers) < 2:
                 return self._on_threads(step, blocks, own, others, small)
             try:
@@ -82,14 +109,14 @@ class SpreadPasses:
         self._sent = {name: sent for name, sent in self._sent.items() if name not in own}
         return results
 
-    def _spread(self, step: Step, blocks: Sequence[RowBlock], own: Arrays, others: Arrays, small: Any) -> list[Any]:
+    def _spread(self, step: Step, blocks: Blocks, own: Arrays, others: Arrays, small: Any) -> list[Any]:
         cluster, arrays = self._cluster, own | others
-        if id(blocks) not in self._shares:
-            self._shares[id(blocks)] = self._deal(blocks)
+        if blocks not in self._shares:
+            self._shares[blocks] = self._deal(blocks)
         for name, array in arrays.items():
             if name not in self._sent or self._sent[name][0] is not array:
                 self._sent[name] = array, cluster.share(array)
-        shares, task = self._shares[id(blocks)], cluster.share(_Task(step, list(own), list(others), small))
+        shares, task = self._shares[blocks], cluster.share(_Task(step, list(own), list(others), small))
         sent = [self._sent[name][1] for name in (*own, *others)]
         answers = cluster.gather([self._submit(each.worker, on_worker, task, each.blocks, *sent) for each in shares])
         for share, (changed, _) in zip(shares, answers, strict=True):
@@ -97,29 +124,22 @@ class SpreadPasses:
                 own[name][share.rows] = values
         return [result for _, results in answers for result in results]
 
-    def _deal(self, blocks: Sequence[RowBlock]) -> list[_Share]:
+    def _deal(self, blocks: Blocks) -> list[_Share]:
         """The blocks are of about equal cost, so each worker gets a run in proportion to its threads."""
-        total = sum(self._workers.values())
-        ends = [round(len(blocks) * threads / total) for threads in accumulate(self._workers.values(), initial=0)]
-        runs = {worker: blocks[start:stop] for worker, (start, stop) in zip(self._workers, pairwise(ends), strict=True)}
-        return [
-            # As a task's result, they are on that worker alone. Dask would drop a mere copy between two passes.
-            _Share(
-                worker,
-                slice(run[0].rows.start, run[-1].rows.stop),
-                self._submit(worker, _keep, self._cluster.share(run)),
-            )
-            for worker, run in runs.items()
-            if run
-        ]
+        per_thread = len(blocks.rows) / sum(self._workers.values())
+        ends = [round(per_thread * threads) for threads in accumulate(self._workers.values(), initial=0)]
+        shares = []
+        for worker, (start, stop) in zip(self._workers, pairwise(ends), strict=True):
+            if start < stop:
+                run = blocks.run(slice(start, stop))
+                # As a task's result, they are on that worker alone. Dask would drop a mere copy between two passes.
+                kept = self._submit(worker, on_worker, self._cluster.share(partial(Lazy, run.read)))
+                shares.append(_Share(worker, slice(run.rows[0].start, run.rows[-1].stop), kept))
+        return shares
 
     def _submit(self, worker: str, function: Callable[..., Any], *arguments: Any) -> Any:
         placed = {"workers": [worker], "allow_other_workers": True, "priority": 1}
         return self._cluster.client.submit(function, *arguments, key=f"pass-{uuid4().hex}", **placed)
-
-
-def _keep(blocks: Parcel[Sequence[RowBlock]]) -> Parcel[Sequence[RowBlock]]:
-    return blocks
 
 
 class _Task(NamedTuple):
@@ -128,15 +148,10 @@ class _Task(NamedTuple):
     others: list[str]
     small: Any
 
-    def __call__(self, kept: Parcel[Sequence[RowBlock]], *sent: Parcel[Any]) -> tuple[Arrays, list[Any]]:
+    def __call__(self, kept: Lazy[Sequence[RowBlock]], *sent: Parcel[Any]) -> tuple[Arrays, list[Any]]:
         """Returns these blocks' rows of the `own` arrays, as changed, and each block's result."""
-        blocks, arrays = kept.open(), dict(zip([*self.own, *self.others], (each.open() for each in sent), strict=True))
+        blocks, arrays = kept.get(), dict(zip([*self.own, *self.others], (each.open() for each in sent), strict=True))
         first, others = blocks[0].rows.start, {name: arrays[name] for name in self.others}
         own = {name: arrays[name][first : blocks[-1].rows.stop].copy() for name in self.own}
-
-        def run(block: RowBlock) -> Any:
-            rows = slice(block.rows.start - first, block.rows.stop - first)
-            return self.step(block, {name: values[rows] for name, values in own.items()}, others, self.small)
-
         with closing(Threads(thread_count())) as threads:
-            return own, threads.map(run, blocks)
+            return own, threads.map(partial(_take_step, self.step, own, first, others, self.small), blocks)

@@ -15,6 +15,7 @@ from tasteflow.data.weights import Target, mixed
 from tasteflow.evaluation.evaluator import EvaluationSet
 from tasteflow.evaluation.metrics import HeldOut
 from tasteflow.kernels.arrays import Floats, Ints
+from tasteflow.kernels.partitions import by_partition
 from tasteflow.models.base import Model
 from tasteflow.models.registry import Entry
 from tasteflow.ranking.top_n import by_popularity
@@ -43,7 +44,7 @@ class Side:
 
     def target_ratings(self) -> Floats:
         if self.weighted is None:
-            return mixed(self.histories().ratings, self.target)
+            return by_partition(partial(mixed, target=self.target), self.histories().ratings)
         return self.weighted.open().array("target")
 
     def eval_sets(self, unseen: "Side", n: int) -> Callable[[Ints], EvaluationSet]:
@@ -75,7 +76,7 @@ class Side:
             self.chronological,
             Histories.stored(log) if log else None,
             features if features and features.described.any() else None,
-        )
+        ).reopened_by(partial(self.training_set, seed))
 
     def unweighted(self) -> "Side":
         """For a fit that answers any weights, and so is the same under all of them."""

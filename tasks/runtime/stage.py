@@ -31,7 +31,7 @@ from tasteflow.store import artifacts
 from tasteflow.store.artifacts import Artifact, Facts, digest_of
 from tasteflow.store.compaction import is_trial
 from tasteflow.store.versions import Store
-from tasteflow.tasks.runtime.compute import TURN, Compute, library_versions
+from tasteflow.tasks.runtime.compute import TURN, Compute, DataSize, library_versions
 from tasteflow.text import progress
 
 _Inputs = ParamSpec("_Inputs")
@@ -101,11 +101,11 @@ class Run:
             for future in futures:
                 future.cancel()
 
-    def require_room(self, ratings: int, columns: int) -> None:
+    def require_room(self, size: DataSize, holders: Sequence[str]) -> None:
         if self.compute.cluster:
             from tasteflow.tasks.runtime.checks import check_memory
 
-            check_memory(self.compute.cluster.client, ratings, columns)
+            check_memory(self.compute.cluster.client, size, holders)
 
     def folders(self) -> dict[str, str]:
         return {label: artifact.name for label, artifact in self.artifacts.items()}

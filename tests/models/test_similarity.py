@@ -14,7 +14,7 @@ from tests.support import long_tailed, rating_tables
 
 
 def nearest_items(data, values, **settings):
-    return pairs(partial(similarity.nearest_items, data, values, **settings))
+    return pairs(partial(similarity.nearest_items, data, lambda _: values, **settings))
 
 
 def plain_cosines(values, shrinkage, norms):

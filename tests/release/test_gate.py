@@ -252,3 +252,17 @@ def test_a_spoilt_model_is_held_when_more_than_a_period_has_passed(night):
     decision = night(ALL, model={"ease": {"discount": 3}})["gate"]
     assert decision["outcome"] == "held"
     assert "the nDCG of ease" in decision["reason"]
+
+
+@pytest.mark.parametrize(
+    ("data", "words"),
+    [(ALL, "are still there"), (BASE[:10_000], "the ratings fell"), (shuffled(BASE), "ratings in version")],
+    ids=["grown", "cut short", "shuffled"],
+)
+def test_large_versions_are_compared_on_a_sample_of_their_users(night, monkeypatch, data, words):
+    monkeypatch.setattr("tasteflow.comparison.sample.MOST_RATINGS", 12_000)
+    summary = night(data)
+    assert summary["promoted"] == (data is ALL)
+    assert words in summary["gate"]["reason"]
+    assert f"in a sample of {50 if data is ALL else 60}% of the users" in summary["gate"]["reason"]
+    assert data is not ALL or "2 models that were compared" in summary["gate"]["reason"]

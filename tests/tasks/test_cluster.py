@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import shutil
 import signal
 import subprocess
@@ -12,6 +13,7 @@ from functools import partial
 from types import SimpleNamespace
 
 import dask
+import numpy as np
 import pandas as pd
 import pytest
 from distributed import Security
@@ -20,10 +22,13 @@ import tasteflow
 from benchmarks.clusters import bytes_received, started_cluster
 from tasteflow import InputError
 from tasteflow.data import synthetic
+from tasteflow.data.weights import Target
 from tasteflow.store.versions import Store
 from tasteflow.tasks.runtime.checks import check_cluster, check_memory
+from tasteflow.tasks.runtime.compute import DataSize
+from tasteflow.tasks.runtime.references import Prepared
 from tests.deployments.hosting import wait_for
-from tests.support import aisles, checksums, computed, purchases, run_command, write
+from tests.support import aisles, checksums, computed, fashions, purchases, run_command, write
 
 
 @pytest.fixture(scope="module")
@@ -152,13 +157,20 @@ def test_a_cluster_gives_the_same_models_and_lists_though_a_worker_is_killed(tra
             assert checksums(".tasteflow", stage["name"]) == checksums(trained, stage["name"]), stage["name"]
 
 
-def spread_even_a_small_fit(client):
-    def lower_the_bar():
+def treat_small_data_as_large(client, monkeypatch):
+    def lower_the_bars(set_=setattr):
+        import tasteflow.kernels.partitions
         import tasteflow.tasks.factorise
+        import tasteflow.tasks.runtime.memory
 
-        tasteflow.tasks.factorise.LEAST_RATINGS_TO_SPREAD = 0
+        set_(tasteflow.tasks.factorise, "LEAST_RATINGS_TO_SPREAD", 0)
+        set_(tasteflow.kernels.partitions, "RATINGS_PER_PARTITION", 1_000)
+        set_(tasteflow.tasks.runtime.memory, "_PAGED_SHARE", 1e-6)
+        set_(tasteflow.tasks.runtime.memory, "_HIGH_SHARE", 0)
+        set_(tasteflow.tasks.runtime.memory, "_LEAST_GAIN", 0)
 
-    client.run(lower_the_bar)
+    client.run(lower_the_bars)
+    lower_the_bars(monkeypatch.setattr)
 
 
 def passes_run(client):
@@ -167,18 +179,30 @@ def passes_run(client):
 
 
 @pytest.mark.parametrize("killed", [False, True])
-def test_bayes_mf_trains_across_the_workers_and_gives_the_same_model(train, reviews, tmp_path, killed):
-    settings = {"models": "bayes-mf", "model": {"bayes-mf": {"sweeps": 15}}}
-    on_threads = train(reviews, "threads", **settings)
+def test_workers_read_their_own_partitions_and_give_the_same_models(train, reviews, tmp_path, monkeypatch, killed):
     with started_cluster(tmp_path, workers=2) as cluster:
-        spread_even_a_small_fit(cluster)
+        treat_small_data_as_large(cluster, monkeypatch)
         if killed:  # the first by address drives the stages, so this is the one that only helps
             kill_in_the_midst_of_a_task(cluster, max(cluster.nthreads()), "pass-")
-        assert train(reviews, scheduler=cluster.scheduler.address, **settings)["version"] == on_threads["version"]
+        for model, own in (("bayes-mf", {"sweeps": 15}), ("ease", {"head": 50})):
+            settings = {"models": model, "model": {model: own}}
+            on_threads = train(reviews, f"threads-{model}", **settings)
+            spread = train(reviews, model, scheduler=cluster.scheduler.address, **settings)
+            assert spread["version"] == on_threads["version"]
+            for stage in (f"fit:{model}:trial", f"fit:{model}:served"):
+                assert checksums(model, stage) == checksums(f"threads-{model}", stage)
         counts = passes_run(cluster)
     assert len(counts) == 2 - killed and min(counts) > 10
-    for stage in ("fit:bayes-mf:trial", "fit:bayes-mf:served"):
-        assert checksums(".tasteflow", stage) == checksums("threads", stage)
+
+
+def test_a_training_set_and_what_is_derived_from_it_travel_as_references(train):
+    summary, store = train(fashions(), models="trending"), Store(".tasteflow")
+    rows, sides = (store.artifact(store.manifest(), stage) for stage in ("reindex", "split"))
+    prepared = Prepared(rows, sides, sides, Target.of(None, "half", summary["data"]["aspects"]), True, sides)
+    data = prepared.side("served").unweighted().training_set(0)
+    for each in (data, data.during(-np.inf, np.median(data.histories.times))):
+        assert len(sent := pickle.dumps(each)) < each.histories.items.nbytes / 4
+        np.testing.assert_array_equal(pickle.loads(sent).histories.times, each.histories.times)
 
 
 def test_neither_the_flow_nor_the_scheduler_handles_the_ratings(train, cluster, monkeypatch):
@@ -226,8 +250,8 @@ def test_another_python_and_too_many_ratings_are_named(train, reviews, cluster, 
     ):
         patch.setattr("tasteflow.tasks.runtime.checks.sys", SimpleNamespace(version_info=(4, 0)))
         check_cluster(cluster, Store(".tasteflow"), [])
-    with pytest.raises(InputError, match="1,000,000,000,000 ratings need about"):
-        check_memory(cluster, 10**12, 5)
+    with pytest.raises(InputError, match=r"000 ratings by 9 users need about .* Without mf, they need 5001.0 GB"):
+        check_memory(cluster, DataSize(10**12, 9, 9, 5), ["mf"])
 
 
 @pytest.mark.skipif(os.geteuid() or not shutil.which("setpriv"), reason="Needs root and setpriv")

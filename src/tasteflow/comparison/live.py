@@ -27,7 +27,8 @@ class _OnlyFallback:
 
 def live_accuracy(old: Version, new: Version) -> dict[str, Any] | None:
     """Of `old`'s default lists, and of its fallback list as the baseline. None if no returning user liked anything."""
-    arrived = new.rated.where(Overlap(old, new).added)
+    overlap = Overlap(old, new)
+    arrived = overlap.new.rated.where(overlap.added)
     users = np.flatnonzero(arrived.lengths)
     users = users[sample_by_hash(new.user_hashes[users], _MOST_USERS)]
     before = old.users.exact(new.users.array[users].tolist())

@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from tasteflow.comparison.sample import sampled, share_to_compare
 from tasteflow.data.histories import Histories, pair_keys
 from tasteflow.data.times import DAY
 from tasteflow.kernels.arrays import Floats, Ints, Mask, find_sorted
@@ -24,10 +25,11 @@ def row_weights(histories: Histories) -> Floats:
 
 
 class Overlap:
-    """Each mask has an entry for each of the older version's ratings."""
+    """Each mask has an entry for each of the older version's ratings. `old` and `new` may be samples."""
 
     def __init__(self, old: Version, new: Version) -> None:
-        self.old, self.new = old, new
+        self.share = share_to_compare(old, new)
+        self.old, self.new = old, new = sampled(old, self.share), sampled(new, self.share)
         # The newer version's dense IDs. The extra last place is for users and items that only a test file had.
         self.users = np.append(new.users.exact(old.users.texts), UNKNOWN)
         self.items = np.append(new.items.exact(old.items.texts), UNKNOWN)
@@ -41,6 +43,11 @@ class Overlap:
         self.still_rated = self.kept & ~old.rated.is_event
         self.weights = row_weights(old.rated)
         self.columns = [name for name in old.manifest.columns if name in new.manifest.columns]
+
+    @property
+    def scope(self) -> str:
+        """To follow any figure."""
+        return "" if self.share == 1 else f", in a sample of {100 * self.share:.2g}% of the users"
 
     def keys_in_new(self, old: Histories) -> Ints:
         """Of the older version's pairs, in the newer one's IDs; negative where it lacks the user or the item."""

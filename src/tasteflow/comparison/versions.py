@@ -35,8 +35,8 @@ class VersionPair:
     """
 
     def __init__(self, store: Store, old: Manifest, new: Manifest, may_turn: bool = True) -> None:
-        self.old, self.new = Version(store, old, served=False), Version(store, new, served=False)
-        self.overlap = overlap = Overlap(self.old, self.new)
+        self.overlap = overlap = Overlap(Version(store, old, served=False), Version(store, new, served=False))
+        self.old, self.new = overlap.old, overlap.new
         holdout = self.old.holdout
         keys = overlap.keys_in_new(holdout)
         fair = (keys >= 0) & ~find_sorted(self.new.histories.pairs.keys, keys)[1]
@@ -88,9 +88,8 @@ class VersionPair:
         in_old = pair_keys(users[excluded >> 32], items[excluded & 0xFFFFFFFF])
 
         def eval_set(version: Version, asked: HeldOut, target: Target, banned: Ints, allowed: Mask) -> EvaluationSet:
-            made = EvaluationSet.of(
-                version.histories, asked, version.fallback, target, version.manifest.scales, old.config["n"]
-            )
+            scales, n, counts = version.manifest.scales, old.config["n"], version.fitted_counts
+            made = EvaluationSet.of(version.histories, asked, version.fallback, target, scales, n, counts=counts)
             excluded = Histories.from_keys(banned, None, len(version.users)).take(made.user_ids)
             return replace(made, excluded=excluded, allowed=allowed & made.allowed)
 

@@ -1,8 +1,8 @@
 """Users' ratings as the models see them: dense IDs, the 1 to 5 scale, a row for each user."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,8 +19,23 @@ from tasteflow.kernels.arrays import (
     starts_of,
     take_rows,
 )
+from tasteflow.kernels.partitions import by_partition, count_each, joined, row_partitions
 
 NEW_USER = -1
+
+
+class Partition(NamedTuple):
+    """Consecutive users, few enough to work on in memory."""
+
+    users: "Histories"
+    rows: slice
+    entries: slice
+    """Their places in any array that has a value for each rating."""
+
+    @property
+    def raters(self) -> Ints:
+        """The row of each rating, among all the users."""
+        return self.users.rows + np.uint32(self.rows.start)
 
 
 @dataclass(frozen=True)
@@ -71,11 +86,18 @@ class Histories:
     @classmethod
     def from_sorted(cls, users: Ints, items: Ints, ratings: Floats, n_users: int) -> "Histories":
         """From one entry per rating, sorted by user and then by item."""
-        return cls(starts_of(np.bincount(users, minlength=n_users)), items, ratings, np.arange(n_users))
+        return cls(starts_of(count_each(users, n_users)), items, ratings, np.arange(n_users))
 
     @classmethod
     def of_visitor(cls, n_columns: int) -> "Histories":
         return cls(np.zeros(2, np.int64), np.empty(0, np.uint32), np.empty((0, n_columns)), np.array([NEW_USER]))
+
+    @classmethod
+    def joined(cls, parts: Iterable["Histories"]) -> "Histories":
+        """Their rows, one after the other."""
+        arrays = joined(part.arrays() | {"starts": part.lengths, "users": part.users} for part in parts)
+        arrays["starts"] = starts_of(arrays["starts"])
+        return cls(**arrays)
 
     def arrays(self) -> Arrays:
         present = {name: values for name in _OPTIONAL if (values := getattr(self, name)) is not None}
@@ -95,7 +117,7 @@ class Histories:
 
     @property
     def known_times(self) -> Floats:
-        return np.full(len(self.items), np.nan) if self.times is None else self.times
+        return by_partition(lambda items: np.full(len(items), np.nan), self.items) if self.times is None else self.times
 
     @property
     def is_event(self) -> Mask:
@@ -106,7 +128,26 @@ class Histories:
         return Pairs(self.starts, self.items)
 
     def item_counts(self, n_items: int) -> Ints:
-        return np.bincount(self.items, minlength=n_items)
+        return count_each(self.items, n_items)
+
+    def partition(self, rows: slice) -> Partition:
+        return Partition(self.block(rows), rows, slice(self.starts[rows.start], self.starts[rows.stop]))
+
+    def partitions(self) -> Iterator[Partition]:
+        return map(self.partition, row_partitions(self.starts))
+
+    def sums_by_item(self, n_items: int, terms: Callable[[Partition], Arrays]) -> Arrays:
+        """`terms` gives some named values for each of a partition's ratings."""
+        sums: Arrays = {}
+        for part in self.partitions():
+            items = part.users.items.astype(np.intp)
+            for name, values in terms(part).items():
+                sums[name] = sums.get(name, 0.0) + np.bincount(items, values, n_items)
+        return sums
+
+    def changed(self, change: Callable[[Partition], "Histories"]) -> "Histories":
+        parts = list(self.partitions())
+        return Histories.joined(map(change, parts)) if len(parts) > 1 else change(parts[0])
 
     def block(self, rows: slice) -> "Histories":
         """Consecutive rows, without copying their ratings."""
@@ -126,6 +167,9 @@ class Histories:
 
     def where(self, keep: Mask) -> "Histories":
         """The same users, with only the marked ratings."""
+        return self.changed(lambda part: part.users._where(keep[part.entries]))
+
+    def _where(self, keep: Mask) -> "Histories":
         return self._picked(*keep_entries(self.starts, keep), self.users)
 
     def without_events(self) -> "Histories":
@@ -133,10 +177,12 @@ class Histories:
 
     def merged(self) -> "Histories":
         """From a log, in which an item may repeat, after any rating of it. A rating stands; events' counts add up."""
-        if self.events is None:
-            return self
+        return self if self.events is None else self.changed(lambda part: part.users._merged())
+
+    def _merged(self) -> "Histories":
+        assert self.events is not None
         firsts = np.diff(self.pairs.keys, prepend=-1) > 0
-        once, bounds = self.where(firsts), np.append(np.flatnonzero(firsts), len(firsts))
+        once, bounds = self._where(firsts), np.append(np.flatnonzero(firsts), len(firsts))
         counts = reduce_rows(np.add, self.events, bounds)
         once = replace(once, events=counts * once.is_event, occasions=np.diff(bounds).astype(np.float32))
         if self.times is None:

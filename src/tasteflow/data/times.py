@@ -6,10 +6,11 @@ import re
 import numpy as np
 
 from tasteflow.data.feedback import informative
-from tasteflow.data.histories import Histories
+from tasteflow.data.histories import Histories, Partition
 from tasteflow.data.scale import LIKED
 from tasteflow.errors import InputError
-from tasteflow.kernels.arrays import Floats, reduce_rows
+from tasteflow.kernels.arrays import Arrays, Floats, reduce_rows
+from tasteflow.kernels.partitions import by_partition
 
 DAY = 86_400
 HALF_LIFE = 3 / 7
@@ -34,12 +35,15 @@ def parse_duration(text: str) -> float:
 
 def believable(times: Floats, newest: float | None) -> Floats:
     """With NaN for those after `newest`, and for a few strays that lie long after all the others."""
-    known = np.sort(times[times <= (-np.inf if newest is None else newest)])
-    if not len(known):
-        return np.full_like(times, np.nan)
-    strays = min(max(_STRAYS, int(_STRAY_SHARE * len(known))), len(known) // 20)
-    end, earlier = known[-1 - strays], known[-1 - 10 * strays]
-    return np.where(times <= min(known[-1], end + max(_WEEK, end - earlier)), times, np.nan)
+    known = by_partition(lambda some: some[some <= (-np.inf if newest is None else newest)], times)
+    last = np.nan
+    if len(known):
+        strays = min(max(_STRAYS, int(_STRAY_SHARE * len(known))), len(known) // 20)
+        known.partition(place := len(known) - 1 - 10 * strays)
+        final = np.sort(known[place:])
+        end = final[-1 - strays]
+        last = min(final[-1], end + max(_WEEK, end - final[0]))
+    return by_partition(lambda some: np.where(some <= last, some, np.nan), times)
 
 
 def latest(times: Floats) -> float:
@@ -49,13 +53,18 @@ def latest(times: Floats) -> float:
 def time_before(times: Floats, share: float) -> float:
     """The earliest time that at most this share of the ratings come after. One with no time counts as old."""
     place = max(math.ceil((1 - share) * len(times) - 1e-9) - 1, 0)
-    return float(np.partition(np.nan_to_num(times, nan=-np.inf), place)[place])
+    ranked = by_partition(lambda some: np.nan_to_num(some, nan=-np.inf), times)
+    ranked.partition(place)
+    return float(ranked[place])
 
 
 def returning_users(histories: Histories, cut: float) -> int:
     """How many have ratings both up to `cut` and after it."""
-    later = reduce_rows(np.add, (histories.known_times > cut).astype(np.int64), histories.starts)
-    return int(np.count_nonzero((later > 0) & (later < histories.lengths)))
+    count = 0
+    for users, _, _ in histories.partitions():
+        later = reduce_rows(np.add, (users.known_times > cut).astype(np.int64), users.starts)
+        count += int(np.count_nonzero((later > 0) & (later < users.lengths)))
+    return count
 
 
 def choose_period(histories: Histories, most_share: float) -> float:
@@ -70,15 +79,22 @@ def choose_period(histories: Histories, most_share: float) -> float:
 
 def ages(histories: Histories, period: float) -> Floats:
     """Of each rating, in periods before the latest. One with no time, or dated 1970, is merely very old."""
-    known = (latest(histories.known_times) - histories.known_times) / period
-    timed = known[~np.isnan(known)]
-    return np.fmin(known, min(timed.max(), 2 * np.quantile(timed, 0.9) + 1) if len(timed) else 0)
+    times = histories.known_times
+    now = latest(times)
+    timed = by_partition(lambda some: (now - some[~np.isnan(some)]) / period, times)
+    oldest = min(timed.max(), 2 * np.quantile(timed, 0.9, overwrite_input=True) + 1) if len(timed) else 0
+    return by_partition(lambda some: np.fmin((now - some) / period, oldest), times)
 
 
 def trend(histories: Histories, n_items: int, period: float, half_life: float = HALF_LIFE) -> Floats:
     """Each item's share of the recent likes, from accounts with some history."""
-    likes = np.where(histories.ratings[:, 0] >= LIKED, 1, _NOT_LIKED)
-    likes *= informative(histories.lengths).repeat(histories.lengths)
-    # The small constant keeps the items in order of their likes once those have all faded away.
-    faded = np.bincount(histories.items, likes * (np.exp2(-ages(histories, period) / half_life) + 1e-9), n_items)
-    return (faded / (faded.sum() or 1)).astype(np.float32)
+    heard, age = informative(histories.lengths), ages(histories, period)
+
+    def terms(part: Partition) -> Arrays:
+        likes = np.where(part.users.ratings[:, 0] >= LIKED, 1, _NOT_LIKED) * heard[part.rows].repeat(part.users.lengths)
+        # The small constant keeps the items in order of their likes once those have all faded away.
+        return {"likes": likes * (np.exp2(-age[part.entries] / half_life) + 1e-9)}
+
+    faded = histories.sums_by_item(n_items, terms)["likes"]
+    shares: Floats = (faded / (faded.sum() or 1)).astype(np.float32)
+    return shares

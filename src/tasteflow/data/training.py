@@ -1,17 +1,20 @@
 """What a fit is given."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property, partial
+from operator import getitem, methodcaller
 from typing import Any, TypeVar
 
 import numpy as np
 
 from tasteflow.data.features import ItemFeatures
-from tasteflow.data.histories import Histories
+from tasteflow.data.feedback import neutral_rating
+from tasteflow.data.histories import Histories, Partition
 from tasteflow.data.scale import Scale
 from tasteflow.data.weights import Mix
 from tasteflow.kernels.arrays import Floats, Ints, Mask, frozen
+from tasteflow.kernels.partitions import by_partition
 
 MOST_RATINGS_PER_USER = 10_000
 """Counted in similarities. Pairs grow with the square of a user's ratings, so a bot could swamp them."""
@@ -39,9 +42,20 @@ class TrainingSet:
     features: ItemFeatures | None = None
     """For a family that `uses_features`, if the items have any."""
     _kept: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+    _reopen: Callable[[], "TrainingSet"] | None = field(default=None, init=False, repr=False)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_kept": {}}
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._reopen:
+            return self._reopen, ()
+        return TrainingSet, tuple(getattr(self, each.name) for each in fields(self) if each.init)
+
+    def reopened_by(self, reopen: Callable[[], "TrainingSet"] | None) -> "TrainingSet":
+        """It then travels to a worker as that call, and the worker reads the ratings from the store."""
+        object.__setattr__(self, "_reopen", reopen)
+        return self
+
+    def _giving(self, made: "TrainingSet", how: Callable[["TrainingSet"], "TrainingSet"]) -> "TrainingSet":
+        return made.reopened_by(self._reopen and partial(_derive, self._reopen, how))
 
     @property
     def n_items(self) -> int:
@@ -55,24 +69,42 @@ class TrainingSet:
     def activity(self) -> Histories:
         return self.log or self.histories
 
+    @cached_property
+    def neutral(self) -> float:
+        return neutral_rating(self.histories.without_events().ratings[:, 0])
+
+    def of_partition(self, part: Partition) -> "TrainingSet":
+        """Those users alone."""
+        hashes = self.user_hashes[part.rows]
+        return replace(self, histories=part.users, target=self.target[part.entries], user_hashes=hashes, log=None)
+
     def where(self, keep: Mask) -> "TrainingSet":
-        return replace(self, histories=self.histories.where(keep), target=self.target[keep], log=None)
+        target = by_partition(getitem, self.target, keep)
+        return replace(self, histories=self.histories.where(keep), target=target, log=None)
 
     def during(self, start: float, end: float) -> "TrainingSet":
         """What came after `start`, up to `end`. An entry with no time is older than any other."""
-        times = np.nan_to_num(self.activity.known_times, nan=-np.finfo(float).max)
-        within = (times > start) & (times <= end)
+
+        def is_within(times: Floats) -> Mask:
+            times = np.nan_to_num(times, nan=-np.finfo(float).max)
+            return (times > start) & (times <= end)
+
+        within = by_partition(is_within, self.activity.known_times)
         if self.log is None:
-            return self.where(within)
-        log = self.log.where(within)
-        merged = log.merged()
-        return replace(self, histories=merged, target=merged.ratings @ np.asarray(self.mix, np.float32), log=log)
+            made = self.where(within)
+        else:
+            merged = (log := self.log.where(within)).merged()
+            target = by_partition(lambda ratings: ratings @ np.asarray(self.mix, np.float32), merged.ratings)
+            made = replace(self, histories=merged, target=target, log=log)
+        return self._giving(made, methodcaller("during", start, end))
 
     def without_events(self) -> "TrainingSet":
-        if self.histories.events is None:
-            return self
-        rated, target = self.histories.without_events, self.target[~self.histories.is_event]
-        return self.shared("ratings", lambda: replace(self, histories=rated(), target=target, log=None))
+        def rated() -> TrainingSet:
+            made = self.where(~self.histories.is_event)
+            made = replace(made, histories=replace(made.histories, events=None))
+            return self._giving(made, TrainingSet.without_events)
+
+        return self if self.histories.events is None else self.shared("ratings", rated)
 
     def shared(self, key: Hashable, make: Callable[[], _Value]) -> _Value:
         """Work that fits with different settings have in common, done once while settings are tried."""
@@ -85,6 +117,10 @@ class TrainingSet:
         """A random number for each rating."""
         users = scramble(self.user_hashes + np.uint64(self.seed)).repeat(self.histories.lengths)
         return scramble(users ^ self.item_hashes.take(self.histories.items))
+
+
+def _derive(reopen: Callable[[], TrainingSet], how: Callable[[TrainingSet], TrainingSet]) -> TrainingSet:
+    return how(reopen())
 
 
 def scramble(values: Ints) -> Ints:

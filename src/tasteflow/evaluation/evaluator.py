@@ -11,7 +11,8 @@ from tasteflow.data.scale import Scale
 from tasteflow.data.training import sample_by_hash
 from tasteflow.data.weights import Target
 from tasteflow.evaluation.metrics import HeldOut, list_quality, rating_errors, visitors_apart
-from tasteflow.kernels.arrays import Arrays, Ints, Mask, balanced_blocks, find_sorted, joined
+from tasteflow.kernels.arrays import Arrays, Ints, Mask, balanced_blocks, find_sorted
+from tasteflow.kernels.partitions import joined
 from tasteflow.models.base import MapBlocks, Model, Rater
 from tasteflow.ranking.top_n import rank
 

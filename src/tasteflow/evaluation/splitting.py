@@ -9,6 +9,7 @@ from tasteflow.data.histories import Histories
 from tasteflow.data.times import DAY, choose_period, latest, returning_users, time_before
 from tasteflow.errors import InputError
 from tasteflow.kernels.arrays import Floats
+from tasteflow.kernels.partitions import by_partition
 
 Method = Literal["auto", "time", "hash", "last"]
 
@@ -60,9 +61,10 @@ def choose_split(
 def cuts_in_time(times: Floats, period: float, holdout: float, validation: float) -> dict[str, float]:
     """The holdout is the latest period and the validation slice the one before, each no larger than its share."""
     first = max(latest(times) - period, time_before(times, holdout))
-    earlier = times[~(times > first)]
+    earlier = by_partition(lambda some: some[~(some > first)], times)
     second = max(first - period, time_before(earlier, validation))
     if validation and not (earlier > second).any():  # as with dates, the latest time alone has more than the share
-        second = latest(earlier[earlier < latest(earlier)])
+        last = latest(earlier)
+        second = latest(by_partition(lambda some: some[some < last], earlier))
         second = second if (earlier > second).mean() <= _MOST_TIED else first
     return {"holdout_after": first, "validation_after": second}

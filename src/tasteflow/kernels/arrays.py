@@ -1,12 +1,11 @@
 """Names for the array types in use, and helpers for rows of uneven length (CSR) and for tables held as columns."""
 
 import math
-from collections.abc import Iterable
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -93,17 +92,12 @@ def find_sorted(ascending: Ints, wanted: Ints) -> tuple[Ints, Mask]:
     return places, found
 
 
-def aligned_zeros(*shape: int) -> Floats:
-    """float32, starting on a cache line. NumPy's own start mid-line, which splits every other vector load."""
-    size = math.prod(shape)
-    memory = np.zeros(size + 16, np.float32)
-    start = -memory.ctypes.data % 64 // 4
-    return memory[start : start + size].reshape(shape)
-
-
-def joined(blocks: Iterable[Arrays]) -> Arrays:
-    parts = list(blocks)
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+def aligned_zeros(*shape: int, dtype: DTypeLike = np.float32) -> NDArray[Any]:
+    """Starting on a cache line. NumPy's own start mid-line, which splits every other vector load."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)
 
 
 def rows_of(columns: Arrays) -> list[dict[str, Any]]:

@@ -1,13 +1,15 @@
 """Weighted links from each item to a few others."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tasteflow.kernels.arrays import Arrays, Floats, Ints, Mask, entry_rows, frozen, keep_entries, take_rows
-from tasteflow.kernels.jit import kernel
+from tasteflow.kernels import paging
+from tasteflow.kernels.arrays import Arrays, Floats, Ints, Mask, entry_rows, frozen, keep_entries, starts_of, take_rows
+from tasteflow.kernels.jit import fixed, kernel
+from tasteflow.kernels.partitions import joined, row_partitions
 
 
 class Graph(NamedTuple):
@@ -29,6 +31,38 @@ class Graph(NamedTuple):
     def of_links(cls, sources: Ints, targets: Ints, similarities: Floats, n_sources: int) -> "Graph":
         """Each row's links stay in the order given."""
         return cls(*_by_source(frozen(sources), frozen(targets), frozen(similarities), n_sources)).frozen()
+
+    @classmethod
+    def of_streamed_links(cls, blocks: Iterable[tuple[Ints, Ints, Floats]], counts: Ints, first: int = 0) -> "Graph":
+        """The same from blocks of links, for the sources from `first` that have these `counts`. Others are passed over.
+
+        A link may have a row of values.
+        """
+        starts, graph = starts_of(counts), None
+        ends, size = starts[:-1].astype(np.uint64), int(starts[-1])
+        for sources, targets, values in blocks:
+            width = values.shape[1] if values.ndim > 1 else 1
+            graph = graph or cls(starts, paging.zeros(size, targets.dtype), paging.zeros(size * width, np.float32))
+            links = frozen(sources), frozen(targets), frozen(values.ravel())
+            _deal(*links, np.uint64(first), ends, graph.items, graph.similarities, fixed(width))
+        assert graph
+        return graph._replace(similarities=graph.similarities.reshape(size, *values.shape[1:]))
+
+    @classmethod
+    def joined(cls, parts: Iterable["Graph"]) -> "Graph":
+        """Their rows, one after the other."""
+        lengths, *links = joined(part._replace(starts=np.diff(part.starts))._asdict() for part in parts).values()
+        return cls(starts_of(lengths), *links).frozen()
+
+    def block(self, rows: slice) -> "Graph":
+        """Consecutive rows, without copying their links."""
+        starts = self.starts[rows.start : rows.stop + 1]
+        span = slice(starts[0], starts[-1])
+        return Graph(starts - starts[0], self.items[span], self.similarities[span])
+
+    def parts(self) -> Iterable[tuple[slice, "Graph"]]:
+        """Each partition's rows, and its block."""
+        return ((rows, self.block(rows)) for rows in row_partitions(self.starts))
 
     def frozen(self) -> "Graph":
         return Graph(frozen(self.starts), frozen(self.items), frozen(self.similarities))
@@ -88,11 +122,24 @@ def _by_source(sources: Ints, targets: Ints, similarities: Floats, n_sources: in
     for at in range(2, len(starts)):
         starts[at] += starts[at - 1]
     items, weights = np.empty(len(sources), np.uint32), np.empty(len(sources), np.float32)
-    for at in range(len(sources)):
-        place = starts[sources[at] + 1]
-        starts[sources[at] + 1] = place + np.uint64(1)
-        items[place], weights[place] = targets[at], similarities[at]
+    _deal(sources, targets, similarities, np.uint64(0), starts[1:-1], items, weights, (0,))
     return starts[:-1].view(np.int64), items, weights
+
+
+@kernel
+def _deal(
+    sources: Ints, targets: Ints, values: Floats, first: np.uint64, ends: Ints, items: Ints, dealt: Floats,
+    lanes: tuple[int, ...],
+) -> None:  # fmt: skip
+    """Put each link at the end of its source's row so far."""
+    width = np.uint64(len(lanes))
+    for at in range(len(sources)):
+        row = np.uint64(sources[at]) - first  # below `first`, it wraps round
+        if row < np.uint64(len(ends)):
+            place = ends[row]
+            ends[row], items[place] = place + np.uint64(1), targets[at]
+            for lane in range(len(lanes)):
+                dealt[place * width + np.uint64(lane)] = values[at * len(lanes) + lane]
 
 
 @kernel

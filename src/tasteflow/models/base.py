@@ -204,20 +204,24 @@ class RowBlock(Protocol):
     def rows(self) -> slice: ...
 
 
+class Blocks(Protocol):
+    """Consecutive `RowBlock`s that have not been read yet. So a worker reads its own, and no others."""
+
+    @property
+    def rows(self) -> Sequence[slice]: ...
+
+    def run(self, numbers: slice) -> "Blocks": ...
+
+    def read(self) -> Sequence[RowBlock]: ...
+
+
 Step = Callable[..., Any]
-Pass = Callable[[Step, Sequence[RowBlock], Arrays, Arrays, Any], list[Any]]
+Pass = Callable[[Step, Blocks, Arrays, Arrays, Any], list[Any]]
 """`(step, blocks, own, others, small)` calls `step(block, own, others, small)` for each block, and gives the results.
 
 A step gets its block's rows of the `own` arrays, which it may change in place. Nothing else may change any of the
 arrays. On a cluster the blocks stay on their workers, and an array travels only when it is new or has changed.
 """
-
-
-def passes_by(map_: Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]) -> Pass:
-    def run(step: Step, blocks: Sequence[RowBlock], own: Arrays, others: Arrays, small: Any) -> list[Any]:
-        return map_(lambda block: step(block, {name: own[name][block.rows] for name in own}, others, small), blocks)
-
-    return run
 
 
 class Executor(NamedTuple):
@@ -266,6 +270,8 @@ class Family:
     """Likewise, when there are only ratings."""
     uses_features: bool = False
     """Whether its fit is given the items' features, and so is run again when an attribute changes."""
+    holds_ratings: bool = False
+    """Whether its fit keeps all the ratings in memory. A cluster's workers are checked for room before it starts."""
     baseline: bool = False
     """Whether it is the simple list that others are set against."""
     earlier: tuple["Family", ...] = ()

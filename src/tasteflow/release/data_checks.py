@@ -43,7 +43,7 @@ def lost_rows(overlap: Overlap, expected: Mask, rival: str, rules: GateConfig) -
     old, new, least = overlap.old.rated, overlap.new.rated, 1 - rules.most_shrinkage
     kinds = {"ratings": (~old.is_event, ~new.is_event), "events": (old.is_event, np.ones_like(new.is_event))}
     counts = {name: (was.sum(), (expected & was).sum(), now.sum()) for name, (was, now) in kinds.items()}
-    counts["users"] = len(old), np.count_nonzero(old.where(expected).lengths), len(new)
+    counts["users"] = (old.lengths > 0).sum(), (old.where(expected).lengths > 0).sum(), (new.lengths > 0).sum()
     for name, (before, wanted, now) in counts.items():
         if now < least * wanted:
             yield Finding(f"the {name} fell from {before:,} to {now:,} since {rival}", _CHECK_COMPLETE)

@@ -97,11 +97,11 @@ def _check(store: Store, history: History, new: Manifest, rules: GateConfig, map
         rivals.append((VersionPair(store, anchor, new), f"the anchor version {anchor.version}", margins))
     for pair, _, _ in rivals:
         pair.old.manifest.require_families()  # or the check would pass over that model
-    changed = lists_changed(before, Version(store, new))
+    changed = lists_changed(before, served := Version(store, new))
 
     overlaps = [(pair.overlap, rival) for pair, rival, _ in rivals]
     if (peak := store.peak(rules.anchor_days)) and peak.version not in (old.version, new.version):
-        overlaps.append((Overlap(Version(store, peak), current.new), f"version {peak.version}"))
+        overlaps.append((Overlap(Version(store, peak), served), f"version {peak.version}"))
     for overlap, rival in overlaps:
         expected = ~overlap.expired
         if overlap is current.overlap and overlap.expired.mean() > _MOST_EXPIRED:
@@ -109,10 +109,12 @@ def _check(store: Store, history: History, new: Manifest, rules: GateConfig, map
         findings = list(changed_kind(overlap.old.manifest, new, rival))
         findings += [*lost_rows(overlap, expected, rival, rules), *broken_columns(overlap, rules)]
         if findings := findings + list(changed_ratings(overlap, rival)):
-            return _Checks(findings, lists_changed=changed)
+            return _Checks(
+                [each._replace(problem=each.problem + overlap.scope) for each in findings], lists_changed=changed
+            )
 
     findings, compared = list(unlikely_additions(before, current, rules.added_rows_factor)), []
-    findings += changed_scoring(current.old, map_blocks)
+    findings += changed_scoring(Version(store, old, served=False), map_blocks)
     for pair, rival, margins in rivals:
         changes = model_changes(pair, map_blocks)
         if findings := findings + list(losses(changes, pair, rival, margins)):
@@ -142,4 +144,4 @@ def _basis(pair: VersionPair, changes: list[tuple[str, Difference]]) -> str:
         models = "Only the data checks apply, as no model could be measured on enough users in both versions."
     if dropped := sorted({name for name in old.champions.values() if name and name not in new.models}):
         models += f" It lacks {' and '.join(dropped)}, which gave the default answers until now."
-    return f"{data}{window}. {models}"
+    return f"{data}{window}{overlap.scope}. {models}"

@@ -40,9 +40,8 @@ def unlikely_additions(before: Version, pair: VersionPair, factor: float) -> Ite
         return
     items = before.items.exact(after.items.texts)[added.items]
     pairs = Pairs(added.starts, np.where(items == UNKNOWN, len(before.items), items))
-    predicted = before.rater(rater).predict(
-        before.histories.take(before.users.exact(after.users.texts)).without_events(), pairs
-    )
+    users = np.where(added.lengths > 0, before.users.exact(after.users.texts), UNKNOWN)
+    predicted = before.rater(rater).predict(before.histories.take(users).without_events(), pairs)
     given = mixed(added.ratings, old.target) if old.weights else added.ratings[:, 0]
     errors = old.scales[0].report(mixed(predicted, old.target)) - new.scales[0].report(given)
     rmse = np.sqrt(np.average(errors**2, weights=weights))

@@ -20,7 +20,7 @@ def refresh_pages(store: Store) -> None:
         for manifest in store.manifests():
             page = page_name(manifest.version)
             try:
-                text = store.artifact(manifest, "report").open().read("report.html")[:].decode()
+                text = str(store.artifact(manifest, "report").open().read("report.html"), "utf-8")
             except DamagedArtifact:
                 store.place.remove(page)
                 continue
@@ -33,7 +33,7 @@ def page_of(store: Store, manifest: Manifest) -> bytes:
     """A store from 0.1.0 has no pages until its next run, and so gives the bare report."""
     with suppress(FileNotFoundError):
         return store.place.read(page_name(manifest.version))
-    return store.artifact(manifest, "report").open().read("report.html")[:]
+    return bytes(store.artifact(manifest, "report").open().read("report.html"))
 
 
 def _status(history: History, version: str) -> str:

@@ -18,7 +18,8 @@ from tasteflow.config.options import FILE_OPTIONS, ExportOptions, ListOptions, g
 from tasteflow.config.schema import Config
 from tasteflow.data.histories import NEW_USER
 from tasteflow.errors import InputError, unknown
-from tasteflow.kernels.arrays import Arrays, Mask, as_table, even_blocks, joined
+from tasteflow.kernels.arrays import Arrays, Mask, as_table, even_blocks
+from tasteflow.kernels.partitions import joined
 from tasteflow.serving.catalogue import UNKNOWN
 from tasteflow.serving.filters import Filters
 from tasteflow.serving.matrices import factor_table, score_tables, similarity_tables

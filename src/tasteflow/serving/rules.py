@@ -11,7 +11,8 @@ from tasteflow.config.options import ExportOptions
 from tasteflow.data.histories import Histories, pair_keys
 from tasteflow.data.weights import Target
 from tasteflow.errors import InputError
-from tasteflow.kernels.arrays import Arrays, Ints, Mask, joined
+from tasteflow.kernels.arrays import Arrays, Ints, Mask
+from tasteflow.kernels.partitions import joined
 from tasteflow.serving.catalogue import UNKNOWN
 from tasteflow.serving.filters import Filters, listed_in
 from tasteflow.serving.given import listed_ids

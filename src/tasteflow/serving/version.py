@@ -1,14 +1,14 @@
 """A stored version, opened: its IDs, histories and models, and the choice of which model answers."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
 from tasteflow.data.features import ItemFeatures
-from tasteflow.data.histories import Histories
+from tasteflow.data.histories import Histories, Partition
 from tasteflow.data.times import believable
 from tasteflow.data.training import sample_by_hash
 from tasteflow.data.weights import Blend, Target, Weights
@@ -98,7 +98,7 @@ class Version:
         """Of each rating in `rated`, in seconds since 1970; NaN for none."""
         return self._rows.array("times")
 
-    @property
+    @cached_property
     def last_times(self) -> Floats:
         """The same, but for the last time that someone came back to an item."""
         return self._rows.arrays().get("last_times", self.times)
@@ -115,7 +115,12 @@ class Version:
         rated = Histories(self._rows.array("all/starts"), items, np.empty((len(items), 0)), seen.users)
         if not len(seen.items):
             return rated
-        return Histories.from_keys(np.union1d(rated.pairs.keys, seen.pairs.keys), None, len(seen))
+
+        def with_seen(part: Partition) -> Histories:
+            keys = np.union1d(part.users.pairs.keys, seen.block(part.rows).pairs.keys)
+            return replace(Histories.from_keys(keys, None, len(part.users)), users=part.users.users)
+
+        return rated.changed(with_seen)
 
     @cached_property
     def counts(self) -> Ints:
@@ -138,10 +143,14 @@ class Version:
         return derived
 
     @cached_property
+    def fitted_counts(self) -> Ints:
+        """Of the items in `histories`."""
+        return self.histories.item_counts(len(self.counts))
+
+    @cached_property
     def standing(self) -> Floats | Ints:
         """Each item's share of the trend, or with no times its number of ratings."""
-        counts = self.counts if self._is_served else self.histories.item_counts(len(self.counts))
-        return self._served.arrays().get("trend", counts)
+        return self._served.arrays().get("trend", self.counts if self._is_served else self.fitted_counts)
 
     @cached_property
     def fallback(self) -> Ints:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from tasteflow.errors import InputError
 from tasteflow.kernels.arrays import Arrays, frozen
+from tasteflow.kernels.paging import map_file
 from tasteflow.store import packing
 from tasteflow.store.files import at_once, file_stamp, is_marked
 
@@ -39,7 +40,7 @@ class Contents:
         self._maps: dict[str, mmap.mmap] = {}
         self._packed: set[str] = set()
         self._unchecked: set[str] = set()
-        self._unpacked: dict[str, mmap.mmap] = {}
+        self._unpacked: dict[str, memoryview] = {}
         for name in files:
             try:
                 try:
@@ -52,7 +53,7 @@ class Contents:
 
     def _map(self, name: str, ending: str) -> None:
         with (self._path / (name + ending)).open("rb") as file:
-            self._maps[name] = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            self._maps[name] = map_file(file)
             status, record = os.fstat(file.fileno()), self._files[name]
         if ending or not (file_stamp(status) == record["stamp"] or is_marked(status, record["sha256"])):
             self._unchecked.add(name)
@@ -72,14 +73,14 @@ class Contents:
                 raise DamagedArtifact(self._path / name)
             self._unchecked.discard(name)
 
-    def read(self, name: str) -> mmap.mmap:
+    def read(self, name: str) -> memoryview:
         self._check(name)
         if name in self._packed and name not in self._unpacked:
             self._unpacked[name] = packing.unpack(self._maps[name])
-        return self._unpacked.get(name) or self._maps[name]
+        return self._unpacked.get(name) or memoryview(self._maps[name])
 
     def json(self, name: str) -> Any:
-        return json.loads(self.read(f"{name}.json")[:])
+        return json.loads(bytes(self.read(f"{name}.json")))
 
     def array(self, name: str) -> NDArray[Any]:
         mapped = self.read(f"{name}.npy")

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tasteflow.kernels.arrays import Arrays
+from tasteflow.kernels.partitions import joined
 from tasteflow.store.artifacts import Artifact
 
 if TYPE_CHECKING:
@@ -12,11 +13,15 @@ if TYPE_CHECKING:
 
 
 def read_frame(folder: Path, columns: list[str] | None = None) -> Arrays:
-    import pyarrow as pa
+    return joined(read_partitions(folder, columns))
+
+
+def read_partitions(folder: Path, columns: list[str] | None = None) -> Iterator[Arrays]:
     import pyarrow.parquet as pq
 
-    table = pa.concat_tables(pq.ParquetFile(path).read(columns) for path in sorted(folder.glob("*.parquet")))
-    return {name: table[name].to_numpy() for name in table.column_names}
+    for path in sorted(folder.glob("*.parquet")):
+        table = pq.ParquetFile(path).read(columns)
+        yield {name: table[name].to_numpy() for name in table.column_names}
 
 
 def read_tables(frame: Artifact) -> Iterator["pa.Table"]:

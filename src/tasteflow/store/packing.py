@@ -1,4 +1,4 @@
-"""A file that queries seldom read is kept compressed, as NAME.packed, and unpacked into memory when it is needed.
+"""A file that queries seldom read is kept compressed, as NAME.packed, and unpacked when it is needed.
 
 It is cut into pieces. In each, the first bytes of all the numbers come together, then the second, and so on, as
 those are alike; and zstd compresses that. After the pieces come a JSON footer, its length, and a CRC of all that.
@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from tasteflow.kernels import paging
 from tasteflow.store.files import at_once
 
 PACKED = ".packed"
@@ -44,12 +45,12 @@ def is_intact(packed: mmap.mmap, sha256: str) -> bool:
     return whole and len(packed) > 2 * _NUMBER and _footer(packed)["sha256"] == sha256
 
 
-def unpack(packed: mmap.mmap) -> mmap.mmap:
+def unpack(packed: mmap.mmap) -> memoryview:
     import pyarrow as pa
 
     footer = _footer(packed)
-    plain, width, piece = mmap.mmap(-1, footer["size"]), footer["width"], footer["piece"]
-    whole, ends = np.frombuffer(plain, np.uint8), [0, *accumulate(footer["lengths"])]
+    whole, width, piece = paging.zeros(footer["size"], np.uint8), footer["width"], footer["piece"]
+    ends = [0, *accumulate(footer["lengths"])]
 
     def unpack_piece(number: int) -> None:
         planes = whole[number * piece : (number + 1) * piece].reshape(-1, width).T
@@ -58,7 +59,7 @@ def unpack(packed: mmap.mmap) -> mmap.mmap:
             plane[:] = np.frombuffer(pa.decompress(compressed, len(plane), "zstd"), np.uint8)
 
     at_once(unpack_piece, range(len(footer["lengths"]) // width))
-    return plain
+    return whole.data
 
 
 def _footer(packed: mmap.mmap) -> Any:

@@ -1,7 +1,9 @@
 """Tables whose columns already have types: Parquet files and DataFrames."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,8 @@ from tasteflow.io.formats.grid import Heading, Row, load_rows, locator
 from tasteflow.io.formats.table import MOST_PLAIN_COLUMNS, Table
 from tasteflow.text import as_id
 
+_ROWS_AT_ONCE = 8 * 122_880
+"""Whole row groups of DuckDB's, which its threads share out."""
 # pandas turns whole numbers into floats beside a blank, and 42.0 must stay the ID "42".
 _FLOAT_AS_TEXT = """
     CASE WHEN isnan({0}) THEN NULL
@@ -26,33 +30,40 @@ _FLOAT_AS_TEXT = """
 def load_parquet(database: DuckDBPyConnection, path: Path, name: str, label: str) -> Table:
     try:
         with path.open("rb") as file:
-            return load_arrow(database, pq.ParquetFile(file).read(), name, label)
+            parquet = pq.ParquetFile(file)
+            rest = parquet.iter_batches(_ROWS_AT_ONCE)
+            return load_arrow(database, parquet.schema_arrow.empty_table(), name, label, rest)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{label} is cut short or damaged: {str(error).splitlines()[0]}") from None
 
 
-def load_arrow(database: DuckDBPyConnection, source: pa.Table, name: str, label: str) -> Table:
-    """Its rows have no lines, so they are counted from 1."""
-    source = source.flatten()
-    source = source.cast(pa.schema([each.with_type(_plain_type(each.type)) for each in source.schema]))
-    headers = [re.sub(r"^__index_level_\d+__$", "", header).strip() for header in source.column_names]
+def load_arrow(
+    database: DuckDBPyConnection, source: pa.Table, name: str, label: str, rest: Iterable[pa.RecordBatch] = ()
+) -> Table:
+    """The rows of `source` and then of `rest`. They have no lines, so they are counted from 1."""
+    schema = pa.schema([each.with_type(_plain_type(each.type)) for each in source.flatten().schema])
+    parts = (pa.table(part).flatten().cast(schema) for part in chain([source], rest))
+    headers = [re.sub(r"^__index_level_\d+__$", "", header).strip() for header in schema.names]
     if not 0 < len(headers) <= limits.COLUMNS:
         raise InputError(f"{label} has {len(headers):,} columns; it must have from 1 to {limits.COLUMNS:,}.")
     if len(headers) > MOST_PLAIN_COLUMNS:
-        cells = zip(*(column.cast(pa.string()).fill_null("").to_pylist() for column in source.columns), strict=True)
+        texts = ([column.cast(pa.string()).fill_null("").to_pylist() for column in part.columns] for part in parts)
+        cells = (row for columns in texts for row in zip(*columns, strict=True))
         rows = (Row(line, list(row)) for line, row in enumerate(cells, 1))
         return replace(
             load_rows(database, rows, name, label, Heading(headers, 0, False), footer=False), has_header=True
         )
     columns = [f"c{index}" for index in range(len(headers))]
     selected = [
-        f"{_as_text(kind).format(column)} AS {column}"
-        for column, kind in zip(columns, source.schema.types, strict=True)
+        f"{_as_text(kind).format(column)} AS {column}" for column, kind in zip(columns, schema.types, strict=True)
     ]
-    database.register("typed", source.rename_columns(columns))
-    database.execute(f"CREATE OR REPLACE TABLE {name} AS SELECT {', '.join(selected)} FROM typed")
+    for number, part in enumerate(parts):
+        database.register("typed", part.rename_columns(columns))
+        into = f"INSERT INTO {name}" if number else f"CREATE OR REPLACE TABLE {name} AS"
+        database.execute(f"{into} SELECT {', '.join(selected)} FROM typed")
     database.unregister("typed")
-    return Table(name, label, headers, locator(database, name, label, len(headers), range(1, len(source) + 1)))
+    lines = range(1, len(database.table(name)) + 1)
+    return Table(name, label, headers, locator(database, name, label, len(headers), lines))
 
 
 def _plain_type(kind: pa.DataType) -> pa.DataType:

@@ -1,6 +1,6 @@
 """The fit for `bayes-mf`.
 
-- The columns' noise is correlated, so sampling is done on axes along which it is not.
+- Sampling is done on independent axes: see axes.py.
 - Each user has their own noise level. Without that, the factors are spent on modelling it.
 - The prior mean of a user's or an item's values is a regression on who rated what.
 
@@ -10,14 +10,14 @@ The stored model is the mean of the draws, which predicts as well as the mean of
 from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import block_diag, eigh
+from scipy.linalg import block_diag
 
-from tasteflow.data.histories import Histories
 from tasteflow.data.training import TrainingSet
-from tasteflow.kernels.arrays import Arrays, Floats
+from tasteflow.kernels.arrays import Arrays
 from tasteflow.models.base import Executor
 from tasteflow.models.bayes_mf import BayesSettings
-from tasteflow.models.bayes_mf.gibbs_sampler import LEAST_NOISE, GibbsSampler
+from tasteflow.models.bayes_mf.axes import OnAxes, independent_axes
+from tasteflow.models.bayes_mf.gibbs_sampler import GibbsSampler
 from tasteflow.models.bias.fit import Biases, fit_biases
 from tasteflow.models.shared.factor_fit import factor_arrays, learnt_columns
 from tasteflow.models.shared.factors import history_features
@@ -42,9 +42,8 @@ def fit(data: TrainingSet, settings: BayesSettings, executor: Executor) -> Array
 def _sample(data: TrainingSet, settings: BayesSettings, executor: Executor) -> tuple[Biases, Arrays]:
     users, columns = learnt_columns(data, settings)
     plain = fit_biases(users, data.item_counts)
-    inward = _independent_axes(users, plain)
-    users = replace(users, ratings=(users.ratings - plain.mean.astype(np.float32)) @ inward.astype(np.float32))
-    sampler = GibbsSampler(data, users, width=(settings.factors + 4) // 4 * 4)
+    inward = independent_axes(users, plain)
+    sampler = GibbsSampler(OnAxes(data, settings, plain.mean, inward), width=(settings.factors + 4) // 4 * 4)
     burn_in, errors = settings.sweeps // 5, []
     for sweep in range(settings.sweeps):
         share = 1 / (settings.sweeps - burn_in) if sweep >= burn_in else 0
@@ -69,12 +68,3 @@ def _sample(data: TrainingSet, settings: BayesSettings, executor: Executor) -> t
         "prior_weights": means["user_weights"] @ np.linalg.inv(state_inward),
         "training_error": np.sqrt((np.array(errors) @ outward**2).mean(axis=1)),
     }
-
-
-def _independent_axes(users: Histories, biases: Biases) -> Floats:
-    """Along them the noise has variance 1 and is uncorrelated, and so are the items' biases."""
-    residuals = users.ratings - (biases.items + biases.mean).astype(np.float32).take(users.items, axis=0)
-    residuals -= np.repeat(biases.users.astype(np.float32), users.lengths, axis=0)
-    noise = (residuals.T @ residuals).astype(float) / max(len(residuals), 1)
-    axes: Floats = eigh(biases.items.T @ biases.items, noise + LEAST_NOISE * np.eye(len(noise)))[1]
-    return np.where(np.arange(1, len(axes) + 1) @ axes < 0, -axes, axes)

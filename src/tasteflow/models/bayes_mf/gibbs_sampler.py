@@ -1,5 +1,9 @@
 """The Gibbs sampler of `bayes-mf`: its state, its priors, and one sweep over them."""
 
+from collections.abc import Iterator
+from functools import reduce
+from typing import Any
+
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -7,9 +11,10 @@ from tasteflow.data.feedback import informative
 from tasteflow.data.histories import Histories
 from tasteflow.data.training import TrainingSet, noise_for
 from tasteflow.kernels.arrays import Arrays, Floats, aligned_zeros, even_blocks
-from tasteflow.kernels.graph import Graph
+from tasteflow.kernels.partitions import by_partition
 from tasteflow.models.base import Executor
-from tasteflow.models.bayes_mf.gibbs_steps import NORMALS, Block, Priors, items_step, users_step
+from tasteflow.models.bayes_mf.axes import LEAST_NOISE, OnAxes
+from tasteflow.models.bayes_mf.gibbs_steps import NORMALS, Blocks, Priors, items_step, users_step
 from tasteflow.models.bias.fit import fit_biases
 from tasteflow.models.shared.factors import history_features
 
@@ -17,7 +22,6 @@ _EMBEDDING_SIZE = 16
 _FEATURE_PENALTY = 50.0
 _NOISE_PRIOR = 20.0
 """How firmly each user's noise level is held to the common one."""
-LEAST_NOISE = 0.01
 _START_SIZE = 0.05
 _ROWS_TO_ADD = 4_096
 
@@ -25,21 +29,33 @@ _ROWS_TO_ADD = 4_096
 def _embed(data: TrainingSet) -> tuple[Floats, Floats, Floats]:
     """From the leading singular vectors of who rated what: the items' embedding, and both sides' sums."""
     users = data.histories
-    rated = csr_array((np.ones(len(users.items), np.float32), users.items, users.starts), (len(users), data.n_items))
+
+    def rated() -> Iterator[tuple[slice, Any]]:
+        for part, rows, _ in users.partitions():
+            ones = np.ones(len(part.items), np.float32)
+            yield rows, csr_array((ones, part.items, part.starts), (len(part), data.n_items))
+
+    def to_users(by_item: Floats) -> Floats:
+        return np.concatenate([matrix @ by_item for _, matrix in rated()])
+
+    def to_items(by_user: Floats) -> Floats:
+        sums: Floats = reduce(np.add, (matrix.T @ by_user[rows] for rows, matrix in rated()))
+        return sums
+
     user_scale = ((users.lengths + 1.0) ** -0.5).astype(np.float32)[:, None]
     item_scale = ((data.item_counts + 1.0) ** -0.25).astype(np.float32)[:, None]
     vectors = noise_for(data.item_hashes, min(_EMBEDDING_SIZE, data.n_items), data.seed + 1)
     for _ in range(5):
-        vectors = np.linalg.qr(item_scale * (rated.T @ (user_scale**2 * (rated @ (item_scale * vectors))))).Q
+        vectors = np.linalg.qr(item_scale * to_items(user_scale**2 * to_users(item_scale * vectors))).Q
 
     def spread(values: Floats) -> Floats:
         sizes: Floats = np.maximum(np.sqrt(np.mean(values**2, axis=0)), 1e-4)
         return sizes
 
     embedding = item_scale * vectors
-    embedding /= spread(user_scale * (rated @ embedding))
-    user_sums = rated @ embedding
-    item_sums = rated.T @ (user_scale**1.5 * user_sums)
+    embedding /= spread(user_scale * to_users(embedding))
+    user_sums = to_users(embedding)
+    item_sums = to_items(user_scale**1.5 * user_sums)
     return embedding, user_sums, item_sums / spread(item_scale**2 * item_sums)
 
 
@@ -62,27 +78,25 @@ class _Regression:
 class GibbsSampler:
     """The sampler's state. Its blocks do not depend on the number of threads, so its draws do not either."""
 
-    def __init__(self, data: TrainingSet, users: Histories, width: int) -> None:
-        n_users, n_items, n_axes, k = len(users), data.n_items, users.ratings.shape[1], width - 1
+    def __init__(self, ratings: OnAxes, width: int) -> None:
+        data, users = ratings.data, ratings.data.histories
+        n_users, n_items, n_axes, k = len(users), data.n_items, len(ratings.axes), width - 1
         self.width, self._seed, self._lengths = width, data.seed, users.lengths
-        starts, order, _ = Graph.of_links(
-            users.items, np.arange(len(users.items), dtype=np.uint32), data.target, n_items
-        )
-        by_item = starts, users.rows.take(order), users.ratings.take(order, axis=0)
         self._random = np.random.default_rng(data.seed)
         # Drawing a new normal for every value would take longer than the rest of a sweep.
         self._normals = self._random.standard_normal(NORMALS + (n_axes + 1) * width, np.float32)
 
         self.embedding, user_sums, item_sums = _embed(data)
-        self._user_means = _Regression(history_features(users.lengths, user_sums), k + n_axes)
+        self._user_means = _Regression(by_partition(history_features, users.lengths, user_sums), k + n_axes)
         self._item_means = _Regression(history_features(data.item_counts, item_sums), n_axes * width)
 
         self._heard = informative(data.item_counts).astype(np.float32)
-        by_user = users.starts, users.items, users.ratings
-        self._user_blocks = Block.cut(*by_user, self._user_means.features, data.user_hashes, np.ones(n_users))
-        self._item_blocks = Block.cut(*by_item, self._item_means.features, data.item_hashes, self._heard)
+        by_user = self._user_means.features, data.user_hashes, np.ones(n_users)
+        by_item = self._item_means.features, data.item_hashes, self._heard
+        self._user_blocks = Blocks.cut(users.lengths, ratings.by_user, *by_user)
+        self._item_blocks = Blocks.cut(data.item_counts, ratings.by_item, *by_item)
 
-        biases = fit_biases(users, data.item_counts)
+        biases = fit_biases(Histories(*ratings.by_user(slice(0, n_users)), users.users), data.item_counts)
         self._user_rows, self._user_biases = aligned_zeros(n_users, width), biases.users.astype(np.float32)
         self._user_rows[:] = noise_for(data.user_hashes, width, data.seed)
         self._user_rows[:, k] = 1

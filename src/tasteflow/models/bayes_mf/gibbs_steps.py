@@ -1,12 +1,15 @@
 """One block's part in a Gibbs sweep. A step needs its own ratings and the other side's factors, and no more."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tasteflow.data.training import scramble
-from tasteflow.kernels.arrays import Arrays, Floats, Ints, balanced_blocks, frozen
+from tasteflow.kernels.arrays import Arrays, Floats, Ints, balanced_blocks
+from tasteflow.kernels.graph import Graph
 from tasteflow.models.bayes_mf.gibbs_kernels import draw_items, draw_users, shape_of
 
 NORMALS = 1 << 18
@@ -26,16 +29,37 @@ class Block:
     heard: Floats
     """How much each row counts towards the prior."""
 
+
+@dataclass(frozen=True, eq=False)
+class Blocks:
+    """A run of one side's blocks. The arrays have the run's rows alone."""
+
+    rows: list[slice]
+    ratings_of: Callable[[slice], Graph]
+    features: Floats
+    hashes: Ints
+    heard: Floats
+
     @classmethod
-    def cut(
-        cls, starts: Ints, others: Ints, ratings: Floats, features: Floats, hashes: Ints, heard: Floats
-    ) -> list["Block"]:
-        costs, blocks = np.diff(starts) + 10, []
-        for rows in balanced_blocks(costs, 2 * (1 + int(costs.sum()) // (2 * _WORK_PER_BLOCK))):
-            own = starts[rows.start : rows.stop + 1]
-            entries = frozen(own - own[0]), frozen(others[own[0] : own[-1]]), frozen(ratings[own[0] : own[-1]])
-            blocks.append(cls(rows, *entries, features[rows], hashes[rows], heard[rows]))
-        return blocks
+    def cut(cls, counts: Ints, ratings_of: Callable[[slice], Graph], *by_row: NDArray[Any]) -> "Blocks":
+        costs = counts + 10
+        return cls(balanced_blocks(costs, 2 * (1 + int(costs.sum()) // (2 * _WORK_PER_BLOCK))), ratings_of, *by_row)
+
+    def _by_row(self, rows: slice) -> tuple[Floats, Ints, Floats]:
+        own = slice(rows.start - self.rows[0].start, rows.stop - self.rows[0].start)
+        return self.features[own], self.hashes[own], self.heard[own]
+
+    def run(self, numbers: slice) -> "Blocks":
+        rows = self.rows[numbers]
+        return Blocks(rows, self.ratings_of, *self._by_row(slice(rows[0].start, rows[-1].stop)))
+
+    def read(self) -> list[Block]:
+        first = self.rows[0].start
+        ratings = self.ratings_of(slice(first, self.rows[-1].stop))
+        return [
+            Block(rows, *ratings.block(slice(rows.start - first, rows.stop - first)).frozen(), *self._by_row(rows))
+            for rows in self.rows
+        ]
 
 
 class Priors(NamedTuple):

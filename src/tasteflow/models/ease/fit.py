@@ -6,16 +6,17 @@ from functools import partial
 import numpy as np
 from scipy.linalg import lapack
 
-from tasteflow.data.feedback import approval, neutral_rating
+from tasteflow.data.feedback import approval
 from tasteflow.data.times import trend
 from tasteflow.data.training import TrainingSet
 from tasteflow.errors import InputError
-from tasteflow.kernels.arrays import Arrays, Floats, Ints, balanced_blocks, keep_entries
+from tasteflow.kernels.arrays import Arrays, Floats, Ints, balanced_blocks
 from tasteflow.kernels.graph import Graph
 from tasteflow.kernels.jit import kernel
+from tasteflow.kernels.lazy import Lazy
 from tasteflow.models.base import Executor
 from tasteflow.models.ease import EaseSettings
-from tasteflow.models.shared.similarity import nearest_items
+from tasteflow.models.shared.similarity import Values, nearest_items
 from tasteflow.ranking.top_n import by_popularity
 
 _BLOCKS = 16
@@ -47,7 +48,7 @@ def fit(data: TrainingSet, settings: EaseSettings, executor: Executor) -> Arrays
         return links._replace(similarities=links.similarities / divisors * discounts.take(links.items))
 
     return {
-        "neutral": np.array([neutral_rating(data.histories.without_events().ratings[:, 0])], np.float32),
+        "neutral": np.array([data.neutral], np.float32),
         "head": head,
         "places": counts.places,
         "weights": data.shared(("regression", *counted, l2), lambda: _regress(counts.gram, l2)) * discounts[head],
@@ -80,26 +81,41 @@ def _count(data: TrainingSet, settings: EaseSettings, executor: Executor) -> _Co
     head = np.sort(by_popularity(shares)[:size])
     places = np.full(data.n_items, size, np.uint32)
     places[head] = np.arange(size)
-    user_weights = np.maximum(users.lengths, 1.0) ** -settings.heavy_users
-    user_weights *= max(len(users.items), 1) / max(float(user_weights @ users.lengths), 1e-9)
-    values = approval(users) * np.sqrt(user_weights, dtype=np.float32).repeat(users.lengths)
+    weighed = float(np.maximum(users.lengths, 1.0) ** -settings.heavy_users @ users.lengths)
+    values = partial(_approvals, data.neutral, settings.heavy_users, max(len(users.items), 1) / max(weighed, 1e-9))
 
-    starts, in_head = keep_entries(users.starts, places.take(users.items) < size)
-    job = starts, places.take(users.items[in_head]), values[in_head], size
+    in_head = Lazy(partial(_in_head, data, values, places, size))
     blocks = balanced_blocks(data.item_counts[head] * np.linspace(1, 0.1, size) + 1, _BLOCKS)
-    gram = np.concatenate(executor.map(partial(_gram_rows, job), blocks))
+    gram = np.concatenate(executor.map(partial(_gram_rows, in_head, size), blocks))
+    del in_head
 
     links = Graph.empty(data.n_items)
     if size < data.n_items:
         links = nearest_items(data, values, executor, keep=settings.neighbours, shrinkage=0, norms="none")
     reached = places.take(links.items)
     to_head = links._replace(items=reached).where((reached < size) & np.repeat(places == size, np.diff(links.starts)))
-    totals = np.bincount(users.items, values**2, data.n_items).astype(float)
-    return _Counts(head, places, gram, totals, to_head, links.where(reached == size))
+    sums = users.sums_by_item(data.n_items, lambda part: {"squares": values(data.of_partition(part)) ** 2})
+    return _Counts(head, places, gram, sums["squares"], to_head, links.where(reached == size))
 
 
-def _gram_rows(job: tuple[Ints, Ints, Floats, int], rows: slice) -> Floats:
-    return _gram(*job, rows.start, rows.stop)
+def _approvals(neutral: float, heavy_users: float, scale: float, data: TrainingSet) -> Floats:
+    users = data.histories
+    user_weights = np.maximum(users.lengths, 1.0) ** -heavy_users * scale
+    values: Floats = approval(users, neutral) * np.sqrt(user_weights, dtype=np.float32).repeat(users.lengths)
+    return values
+
+
+def _in_head(data: TrainingSet, values: Values, places: Ints, size: int) -> Graph:
+    """From each user to the places of their items."""
+    rated = (
+        Graph(part.users.starts, places.take(part.users.items), values(data.of_partition(part)))
+        for part in data.histories.partitions()
+    )
+    return Graph.joined(each.where(each.items < size) for each in rated)
+
+
+def _gram_rows(in_head: Lazy[Graph], size: int, rows: slice) -> Floats:
+    return _gram(*in_head.get(), size, rows.start, rows.stop)
 
 
 @kernel

@@ -11,7 +11,8 @@ from itertools import chain, islice
 import numpy as np
 
 from tasteflow.data.histories import Pairs, pair_keys
-from tasteflow.kernels.arrays import Arrays, Floats, Mask, even_blocks, find_sorted, joined
+from tasteflow.kernels.arrays import Arrays, Floats, Mask, even_blocks, find_sorted
+from tasteflow.kernels.partitions import joined
 from tasteflow.models.base import Outcome
 from tasteflow.models.hybrid.repeats import FIXED_FOR_REPEATS, repeat_signals, with_own_items
 from tasteflow.models.hybrid.shortlist import Shortlist, Shortlister

@@ -3,11 +3,13 @@
 import numpy as np
 
 from tasteflow.data.feedback import approval
+from tasteflow.data.histories import Partition
 from tasteflow.data.training import TrainingSet
 from tasteflow.kernels.arrays import Arrays, Floats, Ints, entry_rows, starts_of
 from tasteflow.kernels.graph import Graph
 from tasteflow.kernels.jit import kernel
 from tasteflow.kernels.pairs import keep_greatest
+from tasteflow.kernels.partitions import even_partitions, joined
 
 _WINDOW, _BACKWARDS, _FOLLOWERS_KEPT = 5, 0.5, 50
 _HALF_LIFE = 26.0
@@ -20,14 +22,23 @@ def sequels(data: TrainingSet, age: Floats) -> Arrays:
     """`follows` links each item to those liked around then, `next` to those just after it, and `further` to those
     within two steps of `follows`. A link is a share of all that follows the item. Old ones fade.
     """
-    users = data.histories
-    order = np.lexsort((data.item_hashes.take(users.items), -age, users.rows))
-    liking = np.maximum(approval(users), 0) * np.exp2(-age / (2 * _HALF_LIFE))
-    items, liking = users.items[order], liking[order].astype(np.float32)
-    by_item = Graph.of_links(items, np.arange(len(items), dtype=np.uint32), liking, data.n_items)
+
+    def in_order(part: Partition) -> Arrays:
+        users, own_age = part.users, age[part.entries]
+        order = np.lexsort((data.item_hashes.take(users.items), -own_age, users.rows))
+        liking = np.maximum(approval(users, data.neutral), 0) * np.exp2(-own_age / (2 * _HALF_LIFE))
+        return {"owners": part.raters, "items": users.items[order], "liking": liking[order].astype(np.float32)}
+
+    owners, items, liking = joined(map(in_order, data.histories.partitions())).values()
+    place_type = np.promote_types(np.uint32, np.min_scalar_type(len(items)))
+    occurrences = (
+        (items[each], np.arange(each.start, each.stop, dtype=place_type), liking[each])
+        for each in even_partitions(len(items))
+    )
+    by_item = Graph.of_streamed_links(occurrences, data.item_counts)
 
     def linked(weights: Floats) -> tuple[Graph, Floats]:
-        job = by_item.starts, by_item.items, users.rows, items, liking, weights.astype(np.float32)
+        job = by_item.starts, by_item.items, owners, items, liking, weights.astype(np.float32)
         counts, followers, shares, totals = _near_in_time(*job)
         return Graph(starts_of(counts), followers, shares).frozen(), totals
 

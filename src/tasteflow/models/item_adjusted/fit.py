@@ -13,12 +13,12 @@ from tasteflow.models.shared.similarity import nearest_items
 
 
 def fit(data: TrainingSet, settings: NeighbourSettings, executor: Executor) -> Arrays:
-    return fit_neighbours(data, user_centred(data), "raters", settings, executor)
+    return fit_neighbours(data, user_centred, "raters", settings, executor)
 
 
 def fit_textbook(data: TrainingSet, settings: TextbookAdjustedSettings, executor: Executor) -> Arrays:
     graph = nearest_items(
-        data, user_centred(data), executor, keep=settings.neighbours, shrinkage=0, norms="raters", any_sign=True
+        data, user_centred, executor, keep=settings.neighbours, shrinkage=0, norms="raters", any_sign=True
     )
     means, zero = item_means(data), data.scale.to_model(0.0)
     starts = np.append(graph.starts, graph.starts[-1])

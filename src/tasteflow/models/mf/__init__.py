@@ -1,6 +1,7 @@
 """`mf`: biased matrix factorisation, fitted by stochastic gradient descent; and `mf-textbook`, as it is taught."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, ClassVar, Literal
 
 from annotated_types import Ge, Gt, Le
@@ -43,5 +44,6 @@ _SEARCH: dict[str, Range | list[int]] = {
     "l2": Range(0.02, 0.3),
     "prior": Range(0.5, 40),
 }
-FAMILY = Family(SgdSettings, Factors, f"{__name__}.fit:fit", "factorise", _SEARCH, preference=50, seeded=True)
-TEXTBOOK = Family(TextbookSgdSettings, Factors, FAMILY.fit, "factorise", preference=130, seeded=True, textbook=True)
+_EITHER = partial(Family, model=Factors, fit=f"{__name__}.fit:fit", shape="factorise", seeded=True, holds_ratings=True)
+FAMILY = _EITHER(SgdSettings, search_space=_SEARCH, preference=50)
+TEXTBOOK = _EITHER(TextbookSgdSettings, preference=130, textbook=True)
