@@ -2,6 +2,8 @@
 
 python -m benchmarks.scale full threads 1 4    # an input, and then threads or numbers of single-thread workers
 python -m benchmarks.scale "ten times" spark   # bayes-mf on two workers, against Spark's ALS
+python -m benchmarks.scale "ten times" held    # the data that a worker holds, among four and alone
+python -m benchmarks.scale "100 million" small # the default ranker and rater, on two workers of 4 GB
 """
 
 import json
@@ -12,6 +14,7 @@ import tempfile
 import time
 from collections import defaultdict
 from contextlib import ExitStack, chdir, suppress
+from importlib import import_module
 from pathlib import Path
 
 import duckdb
@@ -21,8 +24,10 @@ from benchmarks.calls import command
 from benchmarks.clusters import bytes_received, started_cluster
 from benchmarks.common import machine, print_markdown
 from benchmarks.inputs import source
+from tasteflow.kernels import paging
 
 _SPARK_PYTHON = Path(__file__).parents[1] / ".venv-spark/bin/python"
+_SETTLING_SECONDS = 80
 _SQL_STAGES = ("ingest", "describe", "reindex", "catalogue", "split", "weigh")
 
 
@@ -41,14 +46,14 @@ def watched(arguments: list[str], workers: list[psutil.Process]) -> tuple[dict, 
         return json.load(out), time.perf_counter() - started, peaks
 
 
-def run(file: Path, setup: str, *flags: str) -> dict[str, object]:
+def run(file: Path, setup: str, *flags: str, limit: str = "10GB") -> dict[str, object]:
     """`setup` is "threads", or a number of single-thread workers."""
     with tempfile.TemporaryDirectory() as folder, chdir(folder), ExitStack() as stack:
         Path("tasteflow.toml").write_text('sql_memory = "500MB"')
         arguments = [sys.executable, "-m", "tasteflow", "train", str(file), "--json", *flags]
         workers, client = [], None
         if setup != "threads":
-            client = stack.enter_context(started_cluster(Path(folder), int(setup), flags=["--memory-limit", "10GB"]))
+            client = stack.enter_context(started_cluster(Path(folder), int(setup), flags=["--memory-limit", limit]))
             workers = [psutil.Process(pid) for pid in client.run(os.getpid).values()]
             arguments += ["--scheduler", client.scheduler.address]
             bytes_received(client)
@@ -58,6 +63,7 @@ def run(file: Path, setup: str, *flags: str) -> dict[str, object]:
         exporting = time.perf_counter() - started
         data = summary["data"]
         size = data["ratings"] * 4 * (2 + len(data["aspects"]))  # an item's number, and each rating column
+        print({stage["name"]: stage["seconds"] for stage in summary["stages"]}, file=sys.stderr)
         in_sql = sum(stage["seconds"] for stage in summary["stages"] if stage["name"] in _SQL_STAGES)
         return {
             "On": "threads" if client is None else f"{setup} workers",
@@ -96,18 +102,54 @@ def against_spark(name: str) -> None:
     print_markdown(f"From a file to every user's list, on {name}", rows, 0)
 
 
+def _load_kernels() -> None:
+    from tasteflow.testing.builders import fitted, random_ratings, training_set
+
+    for module in ("dask.dataframe", "tasteflow.flows.retrain"):
+        import_module(module)
+    fitted("bayes-mf", training_set(random_ratings(0, 50, 50, 5)))
+
+
+def data_held(name: str) -> None:
+    """In the midst of a fit of bayes-mf: how far each worker has grown, less the pages that no sweep touches."""
+    rows = []
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        Path("tasteflow.toml").write_text('models = ["bayes-mf"]\n[model.bayes-mf]\nsweeps = 10000')
+        command("train", str(source(name)), "--models", "bias")  # the SQL stages, which are then cached
+        for count in (1, 4):
+            (home := Path(folder, str(count))).mkdir()
+            with started_cluster(home, count, flags=["--memory-limit", "10GB"]) as client:
+                workers = [psutil.Process(pid) for pid in client.run(os.getpid).values()]
+                client.run(_load_kernels)
+                idle = [each.memory_info().rss for each in workers]
+                train = [sys.executable, "-m", "tasteflow", "train", str(source(name)), "--quiet"]
+                with subprocess.Popen([*train, "--scheduler", client.scheduler.address]) as flow:
+                    time.sleep(_SETTLING_SECONDS)
+                    client.run(paging.release)
+                    time.sleep(_SETTLING_SECONDS / 4)
+                    held = [(each.memory_info().rss - was) / 1e6 for each, was in zip(workers, idle, strict=True)]
+                    flow.terminate()
+            rows.append({"Workers": count, "Most, MB": max(held), "Least, MB": min(held)})
+    print_markdown(f"A worker's data while it fits bayes-mf, on {name}", rows, 0)
+
+
 def main(name: str = "ten times", *setups: str) -> None:
     print(machine())
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         command("demo")  # compiles the kernels
-    setups, rows = setups or ("threads", "1", "2", "spark"), []
-    for setup in (each for each in setups if each != "spark"):
+    setups, rows = setups or ("threads", "1", "2", "spark", "held"), []
+    for setup in (each for each in setups if each == "threads" or each.isdigit()):
         rows.append(run(source(name), setup))
         print(rows[-1], file=sys.stderr)
     if rows:
         print_markdown(f"{name}, with every default model", rows, 1)
     if "spark" in setups:
         against_spark(name)
+    if "held" in setups:
+        data_held(name)
+    if "small" in setups:
+        row = run(source(name), "2", "--models", "hybrid", limit="4GB")
+        print_markdown(f"{name}, with hybrid and its parts, on workers of 4 GB", [row], 1)
 
 
 if __name__ == "__main__":

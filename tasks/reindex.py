@@ -6,7 +6,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -88,7 +88,7 @@ def dense_feedback(database: "DuckDBPyConnection") -> Histories:
         return {"user": user, "item": item, "time": time, "count": count, "ratings": np.column_stack(ratings)}
 
     n_users = len(database.table("users"))
-    batches: Any = database.execute(sql.text("reindex.sql")).to_arrow_reader(partitions.RATINGS_PER_PARTITION)
+    batches = database.sql(sql.text("reindex.sql")).to_arrow_reader(partitions.RATINGS_PER_PARTITION)
     user, item, time, count, ratings = partitions.joined(map(as_arrays, batches)).values()
     log = Histories.from_sorted(user, item, ratings, n_users)
     return replace(log, times=time, events=count if count.any() else None)

@@ -184,7 +184,7 @@ def test_workers_read_their_own_partitions_and_give_the_same_models(train, revie
         treat_small_data_as_large(cluster, monkeypatch)
         if killed:  # the first by address drives the stages, so this is the one that only helps
             kill_in_the_midst_of_a_task(cluster, max(cluster.nthreads()), "pass-")
-        for model, own in (("bayes-mf", {"sweeps": 15}), ("ease", {"head": 50})):
+        for model, own in (("ease", {"head": 50}), ("bayes-mf", {"sweeps": 15})):
             settings = {"models": model, "model": {model: own}}
             on_threads = train(reviews, f"threads-{model}", **settings)
             spread = train(reviews, model, scheduler=cluster.scheduler.address, **settings)
@@ -201,7 +201,8 @@ def test_a_training_set_and_what_is_derived_from_it_travel_as_references(train):
     prepared = Prepared(rows, sides, sides, Target.of(None, "half", summary["data"]["aspects"]), True, sides)
     data = prepared.side("served").unweighted().training_set(0)
     for each in (data, data.during(-np.inf, np.median(data.histories.times))):
-        assert len(sent := pickle.dumps(each)) < each.histories.items.nbytes / 4
+        sent = pickle.dumps(each)
+        assert len(sent) < each.histories.items.nbytes / 4
         np.testing.assert_array_equal(pickle.loads(sent).histories.times, each.histories.times)
 
 
