@@ -36,6 +36,7 @@ bench: bench-defaults
 	$(BIN)/python -W ignore -m benchmarks.kernels
 	$(BIN)/python -W ignore -m benchmarks.calls
 	$(BIN)/python -W ignore -m benchmarks.serving
+	$(BIN)/python -W ignore -m benchmarks.first_release
 	$(BIN)/python -W ignore -m benchmarks.scale
 
 # Optional: several GB, and Python 3.13. The benchmarks include LensKit once this exists.

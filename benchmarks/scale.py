@@ -122,8 +122,10 @@ def data_held(name: str) -> None:
                 workers = [psutil.Process(pid) for pid in client.run(os.getpid).values()]
                 client.run(_load_kernels)
                 idle = [each.memory_info().rss for each in workers]
-                train = [sys.executable, "-m", "tasteflow", "train", str(source(name)), "--quiet"]
-                with subprocess.Popen([*train, "--scheduler", client.scheduler.address]) as flow:
+                train = [sys.executable, "-m", "tasteflow", "train", str(source(name))]
+                with subprocess.Popen(
+                    [*train, "--scheduler", client.scheduler.address], stderr=subprocess.DEVNULL
+                ) as flow:
                     time.sleep(_SETTLING_SECONDS)
                     client.run(paging.release)
                     time.sleep(_SETTLING_SECONDS / 4)

@@ -23,7 +23,9 @@ class ServerLost(ConnectionError):
         super().__init__("Lost the Prefect server. Run this again: finished stages are kept.")
 
 
-def server_answers() -> bool:
+@contextmanager
+def _probing() -> Iterator[Callable[[], bool]]:
+    """Whether the server answers. One client serves every probe, as each holds a megabyte of certificates."""
     from prefect import get_client
     from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
 
@@ -31,7 +33,12 @@ def server_answers() -> bool:
         temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 0}),
         get_client(sync_client=True, httpx_settings={"timeout": _PROBE_TIMEOUT}) as client,
     ):
-        return client.api_healthcheck() is None
+        yield lambda: client.api_healthcheck() is None
+
+
+def server_answers() -> bool:
+    with _probing() as answers:
+        return answers()
 
 
 @contextmanager
@@ -46,6 +53,10 @@ def watching_server(on_lost: Callable[[int | None], None]) -> Iterator[None]:
     wakeup.setblocking(False)
 
     def watch() -> None:
+        with _probing() as answers:
+            keep_watch(answers)
+
+    def keep_watch(answers: Callable[[], bool]) -> None:
         stop, silent_since = None, None
         while True:
             with suppress(TimeoutError):
@@ -53,7 +64,7 @@ def watching_server(on_lost: Callable[[int | None], None]) -> Iterator[None]:
                     return
                 stop = next((number for number in received if number in (signal.SIGINT, signal.SIGTERM)), stop)
             asked = time.monotonic()
-            silent_since = None if server_answers() else silent_since or asked
+            silent_since = None if answers() else silent_since or asked
             if silent_since and (stop or time.monotonic() - silent_since >= PATIENCE):
                 on_lost(stop)
                 return

@@ -25,7 +25,7 @@ def evaluate(
 
     exam = _Exam(fitted, seen, unseen, n, most_users)
     users, held = exam.users, unseen.histories()
-    lengths = np.pad(seen.histories().lengths, (0, len(held)))[users]  # a test file may have users of its own
+    lengths = np.pad(seen.lengths(), (0, len(held)))[users]  # a test file may have users of its own
     write_frame(exam.measure, blocks_of(lengths), out / "users")
     per_user, counts = read_frame(out / "users"), seen.ratings.open().array("counts")
     held_items = held.pairs.take(users).items

@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 from uuid import uuid4
 
-from tasteflow.kernels.arrays import Arrays
+from tasteflow.kernels.arrays import Arrays, aligned
 from tasteflow.kernels.lazy import Lazy
 from tasteflow.models.base import Blocks, RowBlock, Step
 from tasteflow.tasks.runtime.graphs import current, on_worker, thread_count
@@ -151,7 +151,7 @@ class _Task(NamedTuple):
     def __call__(self, kept: Lazy[Sequence[RowBlock]], *sent: Parcel[Any]) -> tuple[Arrays, list[Any]]:
         """Returns these blocks' rows of the `own` arrays, as changed, and each block's result."""
         blocks, arrays = kept.get(), dict(zip([*self.own, *self.others], (each.open() for each in sent), strict=True))
-        first, others = blocks[0].rows.start, {name: arrays[name] for name in self.others}
-        own = {name: arrays[name][first : blocks[-1].rows.stop].copy() for name in self.own}
+        first, others = blocks[0].rows.start, {name: aligned(arrays[name]) for name in self.others}
+        own = {name: aligned(arrays[name][first : blocks[-1].rows.stop], copy=True) for name in self.own}
         with closing(Threads(thread_count())) as threads:
             return own, threads.map(partial(_take_step, self.step, own, first, others, self.small), blocks)

@@ -42,21 +42,24 @@ class Side:
     def histories(self) -> Histories:
         return Histories.stored(self.ratings.open().arrays())
 
-    def target_ratings(self) -> Floats:
+    def lengths(self) -> Ints:
+        return np.diff(self.ratings.open("starts.npy").array("starts"))
+
+    def _targets(self, histories: Histories) -> Floats:
         if self.weighted is None:
-            return by_partition(partial(mixed, target=self.target), self.histories().ratings)
+            return by_partition(partial(mixed, target=self.target), histories.ratings)
         return self.weighted.open().array("target")
 
     def eval_sets(self, unseen: "Side", n: int) -> Callable[[Ints], EvaluationSet]:
         """For a model that was fitted on this side: it gives the set of any users, and reads only theirs."""
-        held, arrays = HeldOut.of(unseen.histories(), unseen.target_ratings()), self.ratings.open().arrays()
+        held, arrays = HeldOut.of(later := unseen.histories(), unseen._targets(later)), self.ratings.open().arrays()
         seen, counts, catalogued = Histories.stored(arrays), arrays["counts"], self.catalogued.open().array("items")
         fallback = by_popularity(arrays["trend"] if self.period else counts)
         return partial(EvaluationSet.of, seen, held, fallback, self.target, self.scales, n, catalogued, counts=counts)
 
     def users(self, most: int | None = None) -> Ints:
         """Those who have ratings on this side, or a sample of them."""
-        ids = np.flatnonzero(self.histories().lengths)
+        ids = np.flatnonzero(self.lengths())
         return ids[sample_by_hash(self.hashes.open().array("users")[ids], most)] if most else ids
 
     def training_set(self, seed: int) -> TrainingSet:
@@ -66,7 +69,7 @@ class Side:
             features = features.only(self.catalogued.open().array("items") | (histories.item_counts(self.n_items) > 0))
         return TrainingSet(
             histories,
-            self.target_ratings(),
+            self._targets(histories),
             self.target.mix,
             self.scales[0],
             hashes["users"],

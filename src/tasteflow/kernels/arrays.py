@@ -100,6 +100,13 @@ def aligned_zeros(*shape: int, dtype: DTypeLike = np.float32) -> NDArray[Any]:
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
+def aligned(array: NDArray[Any], copy: bool = False) -> NDArray[Any]:
+    if copy or array.ctypes.data % 64:
+        np.copyto(moved := aligned_zeros(*array.shape, dtype=array.dtype), array)
+        return moved
+    return array
+
+
 def rows_of(columns: Arrays) -> list[dict[str, Any]]:
     """With None for NaN, as JSON needs."""
     cells = [[None if cell != cell else cell for cell in values.tolist()] for values in columns.values()]
