@@ -11,6 +11,7 @@ import numpy as np
 from tasteflow.evaluation.evaluator import EvaluationSet, Evaluator, blocks_of, lists_in
 from tasteflow.evaluation.metrics import catalogue_use, summarise
 from tasteflow.kernels.arrays import Arrays, Ints
+from tasteflow.kernels.partitions import count_each
 from tasteflow.store.artifacts import Facts
 from tasteflow.store.frames import read_frame
 from tasteflow.tasks.runtime.references import Fitted, Side
@@ -28,8 +29,8 @@ def evaluate(
     lengths = np.pad(seen.lengths(), (0, len(held)))[users]  # a test file may have users of its own
     write_frame(exam.measure, blocks_of(lengths), out / "users")
     per_user, counts = read_frame(out / "users"), seen.ratings.open().array("counts")
-    held_items = held.pairs.take(users).items
-    return summarise(per_user, columns) | catalogue_use(lists_in(per_user), counts, held_items)
+    held_counts = count_each(held.pairs.take(users).items if most_users else held.items, len(counts) + 1)
+    return summarise(per_user, columns) | catalogue_use(lists_in(per_user), counts, held_counts)
 
 
 @dataclass(frozen=True)

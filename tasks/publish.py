@@ -15,7 +15,8 @@ def publish(run: Run, config: Config, failing: bool = False) -> dict[str, Any] |
     if not config.publish.destinations:
         return None
     work: Callable[..., Any] = partial(reconcile, config, announce=announce)
-    if run.compute.cluster:  # this process still writes, as only it may be able to reach the destination
+    # This process still writes, as only it may be able to reach the destination. What failed may be the cluster.
+    if run.compute.cluster and not failing:
         from tasteflow.tasks.runtime.graphs import stream_blocks
 
         work = partial(run.compute.here, partial(work, spread=stream_blocks))

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from threading import Condition
+from threading import Condition, Lock
 from typing import Any, TypeVar
 from uuid import uuid4
 
@@ -33,6 +33,9 @@ _TLS_ADVICE = (
 )
 _RUN_AGAIN = "Run this again: finished stages are kept."
 _DIED = f"Several Dask workers died on one task, perhaps out of memory. {_RUN_AGAIN}"
+
+_one_stage = Lock()
+"""On a worker. It may be given a second stage by another run, or because that stage's own worker died."""
 
 
 class _DataLost(Exception):
@@ -92,11 +95,12 @@ class Cluster:
     def share(self, value: Any) -> Any:
         """For tasks to take as a Parcel. A driver keeps it, and other workers get it from there.
 
-        The flow's process may be unable to reach the workers, so what it shares goes in the graph.
+        The flow's process may be unable to reach the workers, so what it shares goes by a task.
         """
+        key = f"shared-{uuid4().hex}"
         if not self.driver:
-            return Parcel(value)
-        return self.client.scatter({(key := f"shared-{uuid4().hex}"): Parcel(value)})[key]
+            return self.client.submit(_keep, Parcel(value), key=key)
+        return self.client.scatter({key: Parcel(value)})[key]
 
     def sharing(self, work: Callable[[], _Result]) -> _Result:
         """`work` shares data and gathers results. Dask cannot make that data again, so then `work` is done again."""
@@ -140,6 +144,10 @@ class Cluster:
             raise
 
 
+def _keep(parcel: Parcel[Any]) -> Parcel[Any]:
+    return parcel
+
+
 def _is_stage(key: object) -> bool:
     return str(key).startswith(f"{_STAGE}-")
 
@@ -154,7 +162,9 @@ def _drive(work: Parcel[Callable[[], _Result]], sql_memory: str | None) -> _Resu
 
     cluster = Cluster(get_client(), has_ended, worker.address)
     stay_within_limit(worker)
-    return Compute(worker.state.nthreads, sql_memory_on(worker, sql_memory), cluster).here(work.open())
+    with _one_stage:
+        cluster.require_not_ended()
+        return Compute(worker.state.nthreads, sql_memory_on(worker, sql_memory), cluster).here(work.open())
 
 
 @contextmanager

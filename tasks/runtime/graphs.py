@@ -20,7 +20,7 @@ from dask.utils import funcname
 from threadpoolctl import ThreadpoolController
 
 from tasteflow.errors import InputError
-from tasteflow.kernels.arrays import Arrays, as_table
+from tasteflow.kernels.arrays import Arrays, as_table, even_blocks
 from tasteflow.tasks.runtime.compute import Compute
 from tasteflow.tasks.runtime.memory import stay_within_limit
 from tasteflow.tasks.runtime.parcels import Parcel
@@ -76,14 +76,14 @@ def thread_count() -> int:
 
 def map_blocks(function: Callable[[_Block], _Result], blocks: Sequence[_Block]) -> list[_Result]:
     """`function(block)` for every block, as one graph. It reaches each worker once, with any data that it holds."""
+    return _with_shared(function, partial(_map, funcname(function), blocks))
 
-    def run(shared: Any) -> list[_Result]:
-        name, call = _graph_name(function), _caller()
-        source = Alias(name, shared.key) if hasattr(shared, "key") else DataNode(name, shared)
-        tasks = [Task((name, at), call, TaskRef(name), DataNode(None, block)) for at, block in enumerate(blocks)]
-        return list(_get({name: source} | {task.key: task for task in tasks}, [task.key for task in tasks]))
 
-    return _with_shared(function, run)
+def _map(label: str, blocks: Sequence[Any], shared: Any) -> list[Any]:
+    name, call = _graph_name(label), _caller()
+    source = Alias(name, shared.key) if hasattr(shared, "key") else DataNode(name, shared)
+    tasks = [Task((name, at), call, TaskRef(name), DataNode(None, block)) for at, block in enumerate(blocks)]
+    return list(_get({name: source} | {task.key: task for task in tasks}, [task.key for task in tasks]))
 
 
 def map_on_threads(function: Callable[[_Block], _Result], blocks: Sequence[_Block]) -> list[_Result]:
@@ -93,9 +93,12 @@ def map_on_threads(function: Callable[[_Block], _Result], blocks: Sequence[_Bloc
 
 
 def stream_blocks(function: Callable[[_Block], _Result], blocks: Sequence[_Block]) -> Iterator[_Result]:
-    """As `map_blocks`, with only some results in memory at once."""
-    for start in range(0, len(blocks), _BLOCKS_AT_ONCE):
-        yield from map_blocks(function, blocks[start : start + _BLOCKS_AT_ONCE])
+    """As `map_blocks`, for the flow of a cluster, with only some results in memory at once."""
+    cluster = current().cluster
+    assert cluster and not cluster.driver
+    shared = cluster.share(function)
+    for batch in even_blocks(len(blocks), _BLOCKS_AT_ONCE):
+        yield from cluster.sharing(partial(_map, funcname(function), blocks[batch], shared))
 
 
 def write_frame(function: Callable[[slice], Arrays], blocks: Sequence[slice], folder: Path) -> None:
@@ -106,7 +109,7 @@ def write_frame(function: Callable[[slice], Arrays], blocks: Sequence[slice], fo
     columns = partition(slice(0, 0))
 
     def run(shared: Any) -> Any:
-        name = _graph_name(function)
+        name = _graph_name(funcname(function))
         held, task = delayed(shared, name=name, traverse=False), delayed(_caller(), name=f"{name}-task")
         partitions = [task(held, block, dask_key_name=f"{name}-{index}") for index, block in enumerate(blocks)]
         frame = dd.from_delayed(partitions, meta=columns, verify_meta=False)
@@ -127,8 +130,8 @@ def _as_frame(function: Callable[[slice], Arrays], block: slice) -> Any:
     return as_table(function(block)).to_pandas()
 
 
-def _graph_name(function: Callable[..., Any]) -> str:
-    return f"{funcname(function).strip('_<>')}-{uuid4().hex}"
+def _graph_name(label: str) -> str:
+    return f"{label.strip('_<>')}-{uuid4().hex}"
 
 
 def _with_shared(value: Any, run: Callable[[Any], _Result]) -> _Result:

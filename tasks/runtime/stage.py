@@ -138,7 +138,7 @@ class Run:
 
         def make() -> Artifact:
             self._rebuild_dropped(inputs)
-            create = partial(artifacts.create, place, name, partial(_unless_ended, build))
+            create = partial(_create, self.store, name, build)
             (self.compute.anywhere if stage.is_portable else self.compute.here)(create)
             built = Artifact(place, name)
             if earlier := self._reported.get(name):  # it had been dropped
@@ -187,14 +187,22 @@ class Run:
                     artifact.reload()
 
 
-def _unless_ended(build: Callable[[Path], Facts], folder: Path) -> Facts:
-    """A worker must not add to the store once the run, and so its lock, has gone."""
+def _create(store: Store, name: str, build: Callable[[Path], Facts]) -> None:
+    """A worker may outlast the run and its lock. So it holds one too, and starts no upload once the run has ended."""
     from tasteflow.tasks.runtime.graphs import current
 
-    facts = build(folder)
-    if cluster := current().cluster:
+    cluster = current().cluster
+    if not cluster or not cluster.driver:
+        artifacts.create(store.place, name, build)
+        return
+
+    def build_unless_ended(folder: Path) -> Facts:
+        facts = build(folder)
         cluster.require_not_ended()
-    return facts
+        return facts
+
+    with store.locked("running", shared=True):
+        artifacts.create(store.place, name, build_unless_ended)
 
 
 class Stage(Generic[_Inputs]):

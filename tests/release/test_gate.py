@@ -266,3 +266,9 @@ def test_large_versions_are_compared_on_a_sample_of_their_users(night, monkeypat
     assert words in summary["gate"]["reason"]
     assert f"in a sample of {50 if data is ALL else 60}% of the users" in summary["gate"]["reason"]
     assert data is not ALL or "2 models that were compared" in summary["gate"]["reason"]
+
+
+def test_a_version_with_almost_nobody_in_the_sample_is_still_held(night, monkeypatch):
+    monkeypatch.setattr("tasteflow.comparison.sample.MOST_RATINGS", 1)
+    summary = night(BASE.assign(**{USER: "renamed-" + BASE[USER]})[:2_000])
+    assert not summary["promoted"] and "in a sample of 0.005% of the users" in summary["gate"]["reason"]

@@ -22,6 +22,7 @@ from tasteflow.errors import TransientError
 from tasteflow.store import artifacts, compaction, leases
 from tasteflow.store.bucket import Bucket
 from tasteflow.store.contents import save_arrays
+from tasteflow.store.files import scratch_folder
 from tasteflow.store.retention import collect_garbage
 from tasteflow.store.versions import Store
 from tests.deployments.hosting import wait_for
@@ -225,6 +226,29 @@ def test_a_lease_lasts_while_it_is_renewed_and_a_stalled_holder_changes_nothing(
         with pytest.raises(TransientError, match="lock expired"):
             store.record("promote", "0" * 12, "Too late.")
     assert store.current() is None
+
+
+def test_a_late_renewal_fails_while_a_rival_may_be_breaking_the_lease(address, s3, monkeypatch):
+    monkeypatch.setattr(leases, "LEASE_SECONDS", 1)
+    monkeypatch.setattr(leases._Lease, "keep", lambda self: None)
+    with (store := Store(address)).locked():
+        time.sleep(1)
+        store.record("train", "a" * 12, "Late, but alone.")
+        time.sleep(1)
+        s3.put_object(Bucket="exports", Key=f"{address.split('/', 3)[3]}/locks/pointer/sole-rival", Body=b"")
+        with pytest.raises(TransientError, match="lock expired"):
+            store.record("promote", "b" * 12, "")
+    assert store.current() == "a" * 12
+
+
+def test_drafts_that_a_kill_left_on_a_machine_go_once_it_is_idle(address):
+    store = Store(address)
+    with scratch_folder(store.scratch) as in_use:
+        (left := store.scratch / f"tasteflow-{uuid4().hex}-killed").mkdir()
+        store.place.trim_copies(None)
+        assert in_use.exists()
+    store.place.trim_copies(None)
+    assert not left.exists()
 
 
 def test_the_pointer_moves_only_from_what_was_read(address):

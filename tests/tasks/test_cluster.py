@@ -95,12 +95,14 @@ def test_work_side_by_side_never_gives_blas_its_threads_back():
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "{1}{2}"
 
 
-def test_losing_every_worker_ends_the_run(train, reviews, tmp_path, monkeypatch):
+def test_losing_every_worker_ends_the_run_which_still_publishes(train, reviews, trained, tmp_path, monkeypatch):
     monkeypatch.setattr("tasteflow.tasks.runtime.cluster._COMEBACK_SECONDS", 1)
+    shutil.copytree(trained, ".tasteflow")
     with started_cluster(tmp_path, workers=1) as client:
         kill_in_the_midst_of_a_task(client)
         with pytest.raises(ConnectionError, match="lost every worker"):
-            train(reviews, scheduler=client.scheduler.address)
+            train(reviews[1:], scheduler=client.scheduler.address, publish={"to": "lists.parquet", "where": "abv<8"})
+    assert pd.read_parquet("lists.parquet")["user"].nunique() == 200
 
 
 @pytest.mark.parametrize(

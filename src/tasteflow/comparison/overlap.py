@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tasteflow.comparison.sample import sampled, share_to_compare
+from tasteflow.comparison.sample import samples_of
 from tasteflow.data.histories import Histories, pair_keys
 from tasteflow.data.times import DAY
 from tasteflow.kernels.arrays import Floats, Ints, Mask, find_sorted
@@ -28,8 +28,8 @@ class Overlap:
     """Each mask has an entry for each of the older version's ratings. `old` and `new` may be samples."""
 
     def __init__(self, old: Version, new: Version) -> None:
-        self.share = share_to_compare(old, new)
-        self.old, self.new = old, new = sampled(old, self.share), sampled(new, self.share)
+        self.share, (old, new) = samples_of(old, new)
+        self.old, self.new = old, new
         # The newer version's dense IDs. The extra last place is for users and items that only a test file had.
         self.users = np.append(new.users.exact(old.users.texts), UNKNOWN)
         self.items = np.append(new.items.exact(old.items.texts), UNKNOWN)

@@ -125,10 +125,10 @@ def summarise(per_user: Mapping[str, NDArray[Any]], columns: Sequence[str]) -> d
     }
 
 
-def catalogue_use(lists: Ints, counts: Ints, held_items: Ints) -> dict[str, float | None]:
+def catalogue_use(lists: Ints, counts: Ints, held_counts: Ints) -> dict[str, float | None]:
     """The share of items ever listed; and listed items' mean count over that of the items really rated."""
-    listed, usual = lists[lists >= 0], np.append(counts, 0)[held_items]
+    listed, usual = lists[lists >= 0], np.append(counts, 0.0) @ held_counts / max(held_counts.sum(), 1)
     return {
         "coverage": np.count_nonzero(np.bincount(listed)) / len(counts) if len(listed) else None,
-        "popularity": float(counts[listed].mean() / usual.mean()) if len(listed) and usual.any() else None,
+        "popularity": float(counts[listed].mean() / usual) if len(listed) and usual else None,
     }

@@ -57,11 +57,14 @@ class Spool:
 
     def add(self, block: NDArray[Any]) -> None:
         self._blocks.append(block)
-        self._bytes, self._row_shape, self._dtype = self._bytes + block.nbytes, block.shape[1:], block.dtype
-        if self._bytes >= settings.least_bytes:
-            self._file = self._file or TemporaryFile(dir=settings.folder)  # noqa: SIM115
+        self._bytes, self._row_shape = self._bytes + block.nbytes, block.shape[1:]
+        if self._bytes >= settings.least_bytes and not block.dtype.hasobject:
+            if self._file is None:
+                self._file = TemporaryFile(dir=settings.folder)  # noqa: SIM115
+                self._dtype = np.result_type(*(each.dtype for each in self._blocks))
             while self._blocks:
-                self._file.write(np.ascontiguousarray(self._blocks.pop(0)).reshape(-1).view(np.uint8).data)
+                rows = self._blocks.pop(0).astype(self._dtype, "C", "safe", copy=False)
+                self._file.write(rows.reshape(-1).view(np.uint8).data)
 
     def finish(self) -> NDArray[Any]:
         """A lone block is not copied."""

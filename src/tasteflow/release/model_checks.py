@@ -18,7 +18,7 @@ from tasteflow.serving.catalogue import UNKNOWN
 from tasteflow.serving.version import Version
 from tasteflow.store.frames import read_frame
 
-_LEAST_ADDED_ROWS = 1_000
+_LEAST_ADDED_ROWS, _LEAST_IN_SAMPLE = 1_000, 100
 _ROUNDING = 0.01
 _TITLES = {"rmse": "RMSE", "ndcg": "nDCG"}
 _SLACK = 3
@@ -36,7 +36,8 @@ def unlikely_additions(before: Version, pair: VersionPair, factor: float) -> Ite
     usual = rater and old.metrics[rater]["rmse"]
     added = after.rated.where(pair.overlap.added).without_events()
     weights = row_weights(added)
-    if not rater or not usual or weights.sum() < _LEAST_ADDED_ROWS or (old.weights and old.aspects != new.aspects):
+    least = max(_LEAST_ADDED_ROWS * pair.overlap.share, _LEAST_IN_SAMPLE)
+    if not rater or not usual or weights.sum() < least or (old.weights and old.aspects != new.aspects):
         return
     items = before.items.exact(after.items.texts)[added.items]
     pairs = Pairs(added.starts, np.where(items == UNKNOWN, len(before.items), items))

@@ -86,6 +86,8 @@ class Version:
     @cached_property
     def rated(self) -> Histories:
         """Everything that users rated, which is more if some pairs were also in a test file."""
+        if self._is_served and not self.manifest.data["test"]:  # the same, and these are never packed
+            return replace(self.histories, times=None, last_times=None, occasions=None)
         return Histories.stored(self._rows.arrays("all"))
 
     @cached_property

@@ -20,8 +20,9 @@ from uuid import uuid4
 from tasteflow.errors import InputError, TransientError
 from tasteflow.folders import private_folders
 from tasteflow.store.contents import DamagedArtifact
-from tasteflow.store.files import at_once, file_digest, is_marked, mark_as_checked, replacing, sync
+from tasteflow.store.files import at_once, file_digest, is_marked, mark_as_checked, replacing, scratch_folders, sync
 from tasteflow.store.leases import Leases
+from tasteflow.store.locks import lock
 from tasteflow.store.objects import Objects
 from tasteflow.store.packing import PACKED
 from tasteflow.store.places import INDEX, POINTER, Folder, Index, Place, Stamp
@@ -176,6 +177,9 @@ class Bucket(Place):
             copy.unlink(missing_ok=True)
 
     def trim_copies(self, forgetting: object) -> None:
+        with lock(self.root / "scratch", wait=False) as is_idle:  # a killed worker leaves its drafts there
+            for folder in scratch_folders(self.root / "scratch") if is_idle else ():
+                shutil.rmtree(folder, ignore_errors=True)
         seen, now = self.root / "trimmed", [str(forgetting), str(self.changed(POINTER))]
         if (before := seen.read_text().split("\n") if seen.exists() else [""]) == now:
             return

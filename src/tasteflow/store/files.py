@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 from uuid import uuid4
 
 from tasteflow.errors import InputError
+from tasteflow.store.locks import lock
 
 _Subject = TypeVar("_Subject")
 _Result = TypeVar("_Result")
@@ -112,8 +113,13 @@ def write_json(path: Path, value: Any) -> None:
 
 @contextmanager
 def scratch_folder(within: Path) -> Iterator[Path]:
-    """Its name is like no name that a person would choose, so that `scratch_folders` finds ours alone."""
-    with TemporaryDirectory(prefix=f"tasteflow-{uuid4().hex}-", dir=within, ignore_cleanup_errors=True) as folder:
+    """Its name is like no name that a person would choose, so that `scratch_folders` finds ours alone.
+
+    While any is in use, `within` cannot be locked alone.
+    """
+    within.mkdir(0o770, exist_ok=True)
+    name = f"tasteflow-{uuid4().hex}-"
+    with lock(within, shared=True), TemporaryDirectory(prefix=name, dir=within, ignore_cleanup_errors=True) as folder:
         yield Path(folder)
 
 

@@ -67,6 +67,7 @@ class _Lease:
     def __init__(self, objects: Objects, name: str) -> None:
         self._objects, self._name = objects, name
         self._etag: str | None = None
+        self._is_lost = False
         self._renewed, self._released, self._renewing = 0.0, threading.Event(), threading.Lock()
 
     def renew(self) -> None:
@@ -75,15 +76,23 @@ class _Lease:
             if self._released.is_set():
                 return
             # The same bytes keep their ETag, so a renewal whose answer was lost does no harm.
-            if not (etag := self._objects.swap(self._name, self._name.encode(), self._etag)):
+            etag = None if self._is_lost else self._objects.swap(self._name, self._name.encode(), self._etag)
+            if not etag or self._may_be_broken():
+                self._is_lost = True
                 raise TransientError(
                     f"This process was out of touch with {self._objects.address} for so long that its lock expired. "
                     "Run this again."
                 )
             self._etag, self._renewed = etag, started
 
+    def _may_be_broken(self) -> bool:
+        """After a late renewal, another process may have seen it expired, and be about to delete it."""
+        folder, _, own = self._name.rpartition("/")
+        is_late = self._etag is not None and time.time() - self._renewed > 0.9 * LEASE_SECONDS
+        return is_late and self._objects.under(folder).keys() != {own}
+
     def require(self) -> None:
-        if time.time() - self._renewed > LEASE_SECONDS / 2:
+        if self._is_lost or time.time() - self._renewed > LEASE_SECONDS / 2:
             self.renew()
 
     def keep(self) -> None:

@@ -7,13 +7,13 @@ import numpy as np
 
 from tasteflow.data.feedback import approval, informative
 from tasteflow.data.histories import Pairs
-from tasteflow.data.training import TrainingSet, noise_for, sample_by_hash
-from tasteflow.kernels.arrays import Floats, Ints, frozen
+from tasteflow.data.training import TrainingSet, noise_for
+from tasteflow.kernels.arrays import Floats, Ints, frozen, starts_of
 from tasteflow.kernels.jit import kernel
 
 LENGTH = 64
 _SPARE, _PASSES = 8, 4
-_MOST_USERS = 100_000
+_MOST_USERS, _MOST_RATINGS = 100_000, 5_000_000
 _ATTRIBUTES = 0.5
 """What a feature counts, where a user counts about 1."""
 _UNIT = 127
@@ -25,7 +25,8 @@ def embed(data: TrainingSet) -> Ints:
     from scipy.sparse import csr_array, vstack
 
     heard = np.flatnonzero(informative(data.histories.lengths))
-    users = data.histories.take(heard[sample_by_hash(data.user_hashes[heard], _MOST_USERS)])
+    sample = heard[np.argsort(data.user_hashes[heard], kind="stable")[:_MOST_USERS]]
+    users = data.histories.take(np.sort(sample[starts_of(data.histories.lengths[sample])[:-1] < _MOST_RATINGS]))
     sizes = (users.lengths + 1).repeat(users.lengths) * (users.item_counts(data.n_items) + 1)[users.items]
     rows = csr_array((approval(users) / np.sqrt(sizes), users.items, users.starts), (len(users), data.n_items))
     if data.features:
