@@ -45,8 +45,14 @@ class _DataLost(Exception):
 class Cluster:
     """As the flow sees it, or a stage's driver."""
 
-    def __init__(self, client: Client, has_ended: Callable[[], bool], driver: str | None = None) -> None:
-        self.client, self._has_ended = client, has_ended
+    def __init__(
+        self,
+        client: Client,
+        has_ended: Callable[[], bool],
+        driver: str | None = None,
+        announce: Callable[[str], None] = print,
+    ) -> None:
+        self.client, self._has_ended, self._announce, self._known = client, has_ended, announce, set[str]()
         self.driver = driver
         """This worker's address, if this is a driver."""
         self._driving, self._turn, self._waiting = set[str](), Condition(), list[tuple[int, str]]()
@@ -72,7 +78,7 @@ class Cluster:
                 while True:
                     self.require_not_ended()
                     if min(self._waiting) is ticket:
-                        free = sorted(self.client.nthreads().keys() - self._driving)[:1]
+                        free = sorted(self._workers() - self._driving)[:1]
                         if free or not self._driving:
                             break
                     self._turn.wait(_POLL_SECONDS)
@@ -86,6 +92,12 @@ class Cluster:
             with self._turn:
                 self._driving.difference_update(free)
                 self._turn.notify_all()
+
+    def _workers(self) -> set[str]:
+        known, self._known = self._known, set(self.client.nthreads())
+        for lost in sorted(known - self._known):
+            self._announce(f"The Dask worker {lost} has gone. Others do its work again.")
+        return self._known
 
     def idle_workers(self) -> dict[str, int]:
         """The threads of each worker that drives no other stage."""

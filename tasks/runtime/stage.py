@@ -30,6 +30,7 @@ from tasteflow.kernels.fingerprint import fingerprint
 from tasteflow.store import artifacts
 from tasteflow.store.artifacts import Artifact, Facts, digest_of
 from tasteflow.store.compaction import is_trial
+from tasteflow.store.forgotten import last_forgetting
 from tasteflow.store.versions import Store
 from tasteflow.tasks.runtime.compute import TURN, Compute, DataSize, library_versions
 from tasteflow.text import progress
@@ -72,12 +73,14 @@ class Run:
         store = Store(config.store)
         store.create()
         with store.locked("running", shared=True), ExitStack() as stack:
+            store.place.trim_copies(last_forgetting(store))  # now, or it would take this run's copy of its report
             cluster, ended = None, Event()
             if config.scheduler:
                 from tasteflow.tasks.runtime.checks import check_cluster
                 from tasteflow.tasks.runtime.cluster import Cluster, connect
+                from tasteflow.tasks.runtime.display import announce
 
-                cluster = Cluster(stack.enter_context(connect(config.scheduler)), ended.is_set)
+                cluster = Cluster(stack.enter_context(connect(config.scheduler)), ended.is_set, announce=announce)
                 check_cluster(cluster.client, store, config.entries().values())
             compute = Compute(config.workers, config.sql_memory, cluster)
             # Stages side by side must stop before the client closes: a call to it then may never return.

@@ -20,7 +20,7 @@ def test_flags_beat_variables_which_beat_the_file(monkeypatch):
 def test_paths_in_the_file_are_relative_to_it(tmp_path):
     Path("site").mkdir()
     config = load_config(write("site/settings.toml", 'store = "models"\n[data]\nsource = "r.csv"'))
-    assert (config.store, config.data.source) == (tmp_path / "site/models", str(tmp_path / "site/r.csv"))
+    assert (config.store, config.data.source) == (str(tmp_path / "site/models"), str(tmp_path / "site/r.csv"))
 
 
 def test_entries_of_ones_own_join_the_defaults():

@@ -62,6 +62,8 @@ def test_a_program_ends_though_its_server_went_during_the_run():
         "from tasteflow.deployments import watchdog\n"
         "from tasteflow.io import ingestion\n"
         "def ingest(*arguments):\n"
+        "    from prefect.runtime import flow_run\n"
+        "    assert flow_run.id, 'This is only the head start.'\n"
         "    for child in psutil.Process().children():\n"
         "        child.kill()\n"
         "    time.sleep(3600)\n"

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 import tasteflow
+from benchmarks.clusters import started_cluster
 from tasteflow import InputError, Recommender
 from tasteflow.store.versions import Store
 from tests.support import checksums, computed, run_command
-from tests.tasks.clusters import started_cluster
 
 CHECKOUT = Path(__file__).parents[2]
 

@@ -225,8 +225,8 @@ def test_a_file_keeps_its_mode_and_group_and_its_draft_is_no_more_open(ending, m
     os.chown(path, -1, group)
     path.chmod(0o640)
 
-    def watching(export, workers):
-        yield from tables(export, workers)
+    def watching(*arguments):
+        yield from tables(*arguments)
         drafts.extend(map(mode_of, Path().glob(".*.draft")))
 
     monkeypatch.setattr(publishing, "in_tables", watching)

@@ -9,6 +9,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import mkdtemp
+from unittest.mock import Mock
 from uuid import uuid4
 
 import numpy as np
@@ -18,7 +19,9 @@ import pytest
 import tasteflow
 from benchmarks.clusters import started_cluster
 from tasteflow import InputError, Recommender
+from tasteflow.config.schema import Config
 from tasteflow.errors import TransientError
+from tasteflow.http.following import Follower
 from tasteflow.store import artifacts, compaction, leases
 from tasteflow.store.bucket import Bucket
 from tasteflow.store.contents import save_arrays
@@ -275,6 +278,23 @@ def test_a_damaged_object_is_refused_and_rebuilt_and_a_damaged_copy_is_fetched_a
     assert "damaged" in run_command("recommend", USER, "--store", address, env=elsewhere()).stderr
     assert "fit:bias:served" in computed(train(reviews, address, models="bias"))
     assert run_command("recommend", USER, "--store", address, env=elsewhere()).returncode == 0
+
+
+def test_a_refused_read_is_not_taken_for_damage_and_makes_serve_degraded(train, reviews, address, monkeypatch):
+    assert Path(train(reviews, address, models="bias")["report"]).exists()
+    store = Store(address)
+    manifest, follower = store.manifest(), Follower(store, Config, Path("tasteflow.toml"), print)
+    follower.look()
+    with monkeypatch.context() as patch:
+        for method in ("call_s3", "cat_file"):
+            patch.setattr(store.place._objects._system, method, Mock(side_effect=PermissionError("Forbidden")))
+        with pytest.raises(InputError, match="Check the AWS credentials on"):
+            store.artifact(manifest, "split")
+        time.sleep(0.6)  # for which it trusts its last look
+        follower.look()
+        assert follower.state.site and "cannot be reached" in str(follower.state.problems)
+    follower.look()
+    assert follower.state.site and not follower.state.problems
 
 
 def test_a_folder_copied_to_a_bucket_opens(trained, address, s3):

@@ -12,7 +12,7 @@ def test_gc_keeps_what_is_needed_and_nothing_else(train, reviews):
     store, opened = Store(".tasteflow"), tasteflow.Recommender.open(version=old)
     for name in ("scratch/tasteflow-experiments", "scratch/tasteflow-notebook", "artifacts/mine"):
         (store.root / name).mkdir()
-    killed = "import os, sys, tasteflow.store.files as files\nwith files.scratch_folder(sys.argv[1]): os._exit(0)"
+    killed = "from tasteflow.store.files import *; import sys\nwith scratch_folder(Path(sys.argv[1])): os._exit(0)"
     subprocess.run([sys.executable, "-c", killed, store.scratch], check=True)
     assert len(list(store.scratch.iterdir())) == 3
 

@@ -146,12 +146,12 @@ def test_a_worker_that_differs_is_named_at_the_start(train, reviews, cluster):
     assert not list(Store(".tasteflow").artifacts.iterdir())
 
 
-def test_a_cluster_gives_the_same_models_and_lists_though_a_worker_is_killed(train, reviews, trained, tmp_path):
+def test_a_cluster_gives_the_same_models_and_lists_though_a_worker_is_killed(train, reviews, trained, tmp_path, caplog):
     with started_cluster(tmp_path, workers=2) as cluster:  # of its own, so that every task counted is this run's
         kill_in_the_midst_of_a_task(cluster)
         summary = train(reviews, scheduler=cluster.scheduler.address)
         [survivor] = cluster.run(lambda dask_worker: dask_worker.state.executed_count).values()
-    assert survivor > 100
+    assert survivor > 100 and caplog.text.count("has gone. Others do its work again") == 1
     assert dask.config.get("scheduler", None) is None
     assert summary["version"] == Store(trained).current()
     for stage in summary["stages"]:

@@ -26,7 +26,8 @@ def gc(*, keep_last: int | None = None, common: Common = COMMON) -> None:
     if common.json:
         print_json({"busy": removed is None, **(asdict(removed) if removed else {})})
     elif removed:
-        say(f"Removed {len(removed.versions)} versions, {removed.artifacts} artifacts, {removed.bytes / 1e6:,.1f} MB.")
+        counts = f"{len(removed.versions)} versions and {removed.artifacts} artifacts"
+        say(f"Removed {counts}. With compaction, that freed {removed.bytes / 1e6:,.1f} MB.")
     else:
         say("A flow is running, so nothing was removed. A retrain tidies up when it ends.")
 
@@ -49,6 +50,8 @@ def forget(*users: str, undo: bool = False, common: Common = COMMON) -> None:
         say(f"The next run will read the rows of {who} again.")
     else:
         say(f"Forgot {who}. Later runs drop their rows; `tasteflow forget --undo` lifts that.")
+        if not Store(load_config(common.config, {"store": common.store}).store).place.is_shared_disk:
+            say("Other machines may have copies. Run this on each that runs flows, and `tasteflow gc` on the rest.")
         if result["unknown"]:
             say(f"No stored version had {quoted(result['unknown'])}.")
         if result["runs_deleted"]:

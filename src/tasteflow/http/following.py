@@ -28,6 +28,7 @@ _RETRY_SECONDS = 5
 # These are shown to anyone, so they name no file, user or item. The log has the rest.
 _UNTRAINED = "No version has been trained yet."
 _DAMAGED = "The current version is damaged, or cannot be read."
+_UNREACHABLE = "The store cannot be reached, so changes to it go unseen."
 _EARLIER = "Another version than the current one answers."
 _BAD_RULES = "The settings under [publish], or a file that they name, cannot be used or leave no item."
 
@@ -62,11 +63,18 @@ class Follower:
         if self._has_garbage:  # an old version's cycles would keep its files mapped
             gc.collect()
         stamps, current, self._has_garbage = self._stamps(), None, False
+        try:
+            forgetting = last_forgetting(self._store)
+        except (InputError, OSError) as error:
+            if not self.state.site:
+                raise
+            self._tried = None
+            return self._change_to(replace(self.state, problems=self.state.problems | {_UNREACHABLE: str(error)}))
         with suppress(InputError, OSError):
             current = self._store.current()
         # A file that changed since the last look may be half written.
         settled, self._stamps_seen = stamps == self._stamps_seen, stamps
-        wanted = current, last_forgetting(self._store), settled and stamps
+        wanted = current, forgetting, settled and stamps
         due = bool(self.state.problems) and time.monotonic() - self._tried_at > _RETRY_SECONDS
         if wanted != self._tried or due:
             self._tried, self._tried_at = wanted, time.monotonic()

@@ -143,5 +143,5 @@ def _basis(pair: VersionPair, changes: list[tuple[str, Difference]]) -> str:
     else:
         models = "Only the data checks apply, as no model could be measured on enough users in both versions."
     if dropped := sorted({name for name in old.champions.values() if name and name not in new.models}):
-        models += f" It lacks {' and '.join(dropped)}, which gave the default answers until now."
+        models += f" The new one lacks {' and '.join(dropped)}, which gave the default answers until now."
     return f"{data}{window}{overlap.scope}. {models}"

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tasteflow.store.contents import Contents, DamagedArtifact, Records
-from tasteflow.store.files import at_once, file_digest, file_stamp, save_json, scratch_folder
+from tasteflow.store.files import UNREADABLE, at_once, file_digest, file_stamp, save_json, scratch_folder
 from tasteflow.store.packing import PACKED
 from tasteflow.store.places import INDEX, Index, Place
 
@@ -38,7 +38,7 @@ class Artifact:
             index = json.loads(self.place.read(f"artifacts/{self.name}/{INDEX}"))
             files = {name: {"sha256": each["sha256"], "stamp": each["stamp"]} for name, each in index["files"].items()}
             return {"seconds": index["seconds"], "upload": index.get("upload", ""), "files": files}
-        except (FileNotFoundError, ValueError, LookupError, TypeError, AttributeError):
+        except UNREADABLE:
             raise DamagedArtifact(f"{self.place.address}/artifacts/{self.name}") from None
 
     def reload(self) -> None:

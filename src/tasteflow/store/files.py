@@ -20,6 +20,9 @@ from tasteflow.store.locks import lock
 _Subject = TypeVar("_Subject")
 _Result = TypeVar("_Result")
 
+UNREADABLE = (FileNotFoundError, json.JSONDecodeError, UnicodeDecodeError, LookupError, TypeError, AttributeError)
+"""What a missing or damaged JSON file raises. Not ValueError, which a bucket's refusal is too."""
+
 _FILES_AT_ONCE = 8
 _DAY = 86_400
 _UUID = "[0-9a-f]" * 32

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 from unicodedata import normalize
 
 from tasteflow.errors import InputError
-from tasteflow.store.files import as_json
+from tasteflow.store.files import UNREADABLE, as_json
 from tasteflow.store.versions import Store
 
 _FILE = "forgotten.json"
@@ -26,9 +26,7 @@ class Forgotten:
             return cls(stored["key"], stored["hashes"])
         except FileNotFoundError:
             return cls()
-        except InputError:
-            raise
-        except (ValueError, LookupError, TypeError):
+        except UNREADABLE:
             raise InputError(
                 f"{store.address}/{_FILE} is damaged. Restore it, or delete it and forget those users again."
             ) from None

@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict, dataclass, replace
 
 from tasteflow.data.times import DAY
-from tasteflow.store.files import as_json
+from tasteflow.store.files import UNREADABLE, as_json
 from tasteflow.store.manifest import Manifest
 from tasteflow.store.versions import Store
 
@@ -52,7 +52,7 @@ def record_freshness(store: Store, manifest: Manifest, time: float) -> Freshness
     """Notes that a run saw this version's ratings. The caller holds the lock."""
     try:
         known = Freshness(**json.loads(store.place.read(_FILE)))
-    except (FileNotFoundError, ValueError, TypeError):
+    except UNREADABLE:
         known = None
     freshness = known.after(manifest, time) if known else Freshness.first(manifest, time)
     if freshness != known:

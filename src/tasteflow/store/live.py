@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from tasteflow.store.files import as_json
+from tasteflow.store.files import UNREADABLE, as_json
 from tasteflow.store.versions import Store
 
 _FILE = "live.json"
@@ -13,7 +13,7 @@ _KEPT = 400
 
 def live_record(store: Store) -> list[dict[str, Any]]:
     """Oldest first. Nothing depends on it, so a damaged one starts afresh."""
-    with suppress(FileNotFoundError, ValueError, LookupError, TypeError):
+    with suppress(*UNREADABLE):
         return list(json.loads(store.place.read(_FILE))["versions"])
     return []
 

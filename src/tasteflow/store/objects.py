@@ -1,5 +1,6 @@
 """The objects under one prefix of an S3 bucket, through s3fs, with errors that say what went wrong."""
 
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
@@ -115,7 +116,7 @@ class Objects:
             if isinstance(error, FileNotFoundError):
                 raise
             lasting = isinstance(error, PermissionError) or type(error).__name__ in _LASTING
-            advice = " Check the AWS credentials, and what they may do there." * lasting
+            advice = f" Check the AWS credentials on {platform.node()}, and what they may do there." * lasting
             cause = str(error).rstrip(".") or type(error).__name__
             raise (InputError if lasting else TransientError)(
                 f"Cannot use the store {self.address}: {cause}.{advice}"
