@@ -46,10 +46,10 @@ def watched(arguments: list[str], workers: list[psutil.Process]) -> tuple[dict, 
         return json.load(out), time.perf_counter() - started, peaks
 
 
-def run(file: Path, setup: str, *flags: str, limit: str = "10GB") -> dict[str, object]:
+def run(file: Path, setup: str, *flags: str, limit: str = "10GB", sql_memory: str = "500MB") -> dict[str, object]:
     """`setup` is "threads", or a number of single-thread workers."""
     with tempfile.TemporaryDirectory() as folder, chdir(folder), ExitStack() as stack:
-        Path("tasteflow.toml").write_text('sql_memory = "500MB"')
+        Path("tasteflow.toml").write_text(f'sql_memory = "{sql_memory}"')
         arguments = [sys.executable, "-m", "tasteflow", "train", str(file), "--json", *flags]
         workers, client = [], None
         if setup != "threads":
@@ -150,7 +150,7 @@ def main(name: str = "ten times", *setups: str) -> None:
     if "held" in setups:
         data_held(name)
     if "small" in setups:
-        row = run(source(name), "2", "--models", "hybrid", limit="4GB")
+        row = run(source(name), "2", "--models", "hybrid", limit="4GB", sql_memory="2GB")
         print_markdown(f"{name}, with hybrid and its parts, on workers of 4 GB", [row], 1)
 
 

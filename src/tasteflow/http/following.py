@@ -69,7 +69,8 @@ class Follower:
             if not self.state.site:
                 raise
             self._tried = None
-            return self._change_to(replace(self.state, problems=self.state.problems | {_UNREACHABLE: str(error)}))
+            self._change_to(replace(self.state, problems=self.state.problems | {_UNREACHABLE: str(error)}))
+            return
         with suppress(InputError, OSError):
             current = self._store.current()
         # A file that changed since the last look may be half written.
