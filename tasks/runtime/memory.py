@@ -42,5 +42,6 @@ def _release_when_high(limit: int) -> None:
         lowest = min(lowest, resident := process.memory_info().rss)
         if resident > max(_HIGH_SHARE * limit, lowest + _LEAST_GAIN * limit):
             paging.release()
-            lowest = process.memory_info().rss
+            # Pages may be coming back already. Linux says how many of those there are.
+            lowest = (after := process.memory_info()).rss - getattr(after, "shared", 0)
         time.sleep(_LOOK_SECONDS)

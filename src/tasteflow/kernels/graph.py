@@ -1,6 +1,7 @@
 """Weighted links from each item to a few others."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,11 @@ from tasteflow.kernels import paging
 from tasteflow.kernels.arrays import Arrays, Floats, Ints, Mask, entry_rows, frozen, keep_entries, starts_of, take_rows
 from tasteflow.kernels.jit import fixed, kernel
 from tasteflow.kernels.partitions import joined, row_partitions
+
+Links = tuple[Ints, Ints, Floats]
+"""Sources, targets and values."""
+
+_BYTES_PER_LINK = 8
 
 
 class Graph(NamedTuple):
@@ -33,11 +39,21 @@ class Graph(NamedTuple):
         return cls(*_by_source(frozen(sources), frozen(targets), frozen(similarities), n_sources)).frozen()
 
     @classmethod
-    def of_streamed_links(cls, blocks: Iterable[tuple[Ints, Ints, Floats]], counts: Ints, first: int = 0) -> "Graph":
+    def of_streamed_links(cls, blocks: Iterable[Links], counts: Ints, first: int = 0) -> "Graph":
         """The same from blocks of links, for the sources from `first` that have these `counts`. Others are passed over.
 
         A link may have a row of values.
         """
+        partitions = row_partitions(starts_of(counts))
+        if len(partitions) == 1 or _BYTES_PER_LINK * counts.sum() < paging.settings.least_bytes:
+            return cls._dealt(blocks, counts, first)
+        # Dealt at once, every block would touch every page of the result. So the links are grouped by partition first.
+        grouped = _grouped(blocks, first + np.array([0, *(rows.stop for rows in partitions)]))
+        pairs = zip(partitions, grouped, strict=True)
+        return cls.joined(cls._dealt(own, counts[rows], first + rows.start) for rows, own in pairs)
+
+    @classmethod
+    def _dealt(cls, blocks: Iterable[Links], counts: Ints, first: int) -> "Graph":
         starts, graph = starts_of(counts), None
         ends, size = starts[:-1].astype(np.uint64), int(starts[-1])
         for sources, targets, values in blocks:
@@ -52,7 +68,7 @@ class Graph(NamedTuple):
     def joined(cls, parts: Iterable["Graph"]) -> "Graph":
         """Their rows, one after the other."""
         lengths, *links = joined(part._replace(starts=np.diff(part.starts))._asdict() for part in parts).values()
-        return cls(starts_of(lengths), *links).frozen()
+        return cls(starts_of(lengths), *links)
 
     def block(self, rows: slice) -> "Graph":
         """Consecutive rows, without copying their links."""
@@ -111,6 +127,23 @@ class Graph(NamedTuple):
         """
         others = frozen(banned[0]), frozen(banned[1]), frozen(np.ascontiguousarray(taken))
         return _strongest(*self, *inputs.frozen(), n_targets, keep, *others)
+
+
+def _grouped(blocks: Iterable[Links], edges: Ints) -> Iterator[list[Links]]:
+    """For each range of sources between `edges`, every block's links from it. They are written and read in order."""
+    sizes = []
+
+    def by_range(links: Links) -> Arrays:
+        ranges = edges.searchsorted(links[0], "right").astype(np.uint16)
+        below, *within, _ = np.bincount(ranges, minlength=len(edges) + 1)
+        sizes.append(within)
+        order = np.argsort(ranges, kind="stable")[below : below + sum(within)]
+        return {str(number): each.take(order, axis=0) for number, each in enumerate(links)}
+
+    sources, targets, values = joined(map(by_range, blocks)).values()
+    spans = [slice(*ends) for ends in pairwise(starts_of(np.ravel(sizes)))]
+    for number in range(len(edges) - 1):
+        yield [(sources[span], targets[span], values[span]) for span in spans[number :: len(edges) - 1]]
 
 
 @kernel

@@ -30,7 +30,7 @@ _FLOAT_AS_TEXT = """
 def load_parquet(database: DuckDBPyConnection, path: Path, name: str, label: str) -> Table:
     try:
         with path.open("rb") as file:
-            parquet = pq.ParquetFile(file)
+            parquet = pq.ParquetFile(file, pre_buffer=False)  # or it keeps all that it has read
             rest = parquet.iter_batches(_ROWS_AT_ONCE)
             return load_arrow(database, parquet.schema_arrow.empty_table(), name, label, rest)
     except (pa.ArrowException, OSError) as error:

@@ -111,7 +111,7 @@ def _in_head(data: TrainingSet, values: Values, places: Ints, size: int) -> Grap
         Graph(part.users.starts, places.take(part.users.items), values(data.of_partition(part)))
         for part in data.histories.partitions()
     )
-    return Graph.joined(each.where(each.items < size) for each in rated)
+    return Graph.joined(each.where(each.items < size) for each in rated).frozen()
 
 
 def _gram_rows(in_head: Lazy[Graph], size: int, rows: slice) -> Floats:

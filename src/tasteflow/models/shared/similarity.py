@@ -133,7 +133,7 @@ def _lay_out(data: TrainingSet, values: Values, norms: Norms, lanes: int) -> _La
         scaled = own if scales is None else own * scales.take(users.items)
         return Graph.of_links(cells, column_of.take(users.items), scaled, len(users) * n_bands)
 
-    by_band = Graph.joined(in_bands(part.users, own) for part, own in counted())
+    by_band = Graph.joined(in_bands(part.users, own) for part, own in counted()).frozen()
     band_sizes = _Sizes(*(reduce_rows(np.maximum, size[by_column], edges) for size in sizes))
     spread = _spread_out(by_band, edges, lanes)
     return _Layout(by_item.frozen(), by_band, spread, edges, by_column, sizes, band_sizes, pairs)
