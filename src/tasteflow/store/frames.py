@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 
-def read_frame(folder: Path, columns: list[str] | None = None) -> Arrays:
-    return joined(read_partitions(folder, columns))
+def read_frame(folder: Path) -> Arrays:
+    return joined(read_partitions(folder))
 
 
 def read_partitions(folder: Path, columns: list[str] | None = None) -> Iterator[Arrays]:

@@ -51,7 +51,7 @@ def sequels(data: TrainingSet, age: Floats) -> Arrays:
 
 
 def _ranks(values: Floats | Ints) -> Ints:
-    """Equal values share one. Sorting by these, packed in pairs, takes a quarter of the time of np.lexsort."""
+    """Equal values share one. Sorting by these, packed in pairs, takes under half the time of np.lexsort."""
     return np.unique(values, return_inverse=True)[1]
 
 
