@@ -1,4 +1,4 @@
-"""A retrain's SQL stages, built while its Prefect server starts. That takes seconds, with a core to spare."""
+"""A retrain's first stages, built while its Prefect server starts. That takes seconds, with a core to spare."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -6,6 +6,7 @@ from contextlib import suppress
 from tasteflow.config.inputs import DATA_INPUTS
 from tasteflow.config.schema import Config
 from tasteflow.config.secrets import is_url
+from tasteflow.flows.models import train_models
 from tasteflow.flows.prepare import divide, read_ratings
 from tasteflow.tasks.runtime.stage import Run
 
@@ -19,4 +20,4 @@ def head_start(config: Config, is_over: Callable[[], bool]) -> None:
         return
     config = config.model_copy(update={"retries": 0})
     with suppress(Exception), Run.start(config, head_start_is_over=is_over) as run:
-        divide(run, config, read_ratings(run, config))
+        train_models(run, config, divide(run, config, read_ratings(run, config)))
