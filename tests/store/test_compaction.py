@@ -2,6 +2,7 @@
 
 import mmap
 import shutil
+from base64 import b64decode
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,11 @@ from tasteflow.store import compaction, packing
 from tasteflow.store.retention import collect_garbage
 from tasteflow.store.versions import Store
 from tests.support import computed
+
+FORMAT_4_FILE = (
+    "KLUv/SAEIQAAAwUsLSi1L/0gBCEAAAAAAQF7InNpemUiOiA4LCAicGllY2UiOiA0MTk0MzA0LCAid2lkdGgiOiAyLCAibGVuZ3Ro"
+    "cyI6IFsxMywgMTNdLCAic2hhMjU2IjogImNoZWNrc3VtIn0AAABUWJjOqg=="
+)
 
 
 @pytest.fixture
@@ -32,18 +38,44 @@ def files_of(store, label):
     return set(store.place.stamps(store.artifact(store.manifest(), label).folder))
 
 
-@given(width=st.sampled_from([1, 2, 4, 8]), count=st.integers(1, 700), seed=st.integers(0, 99))
-def test_packing_loses_nothing_and_notices_any_changed_byte(width, count, seed):
-    random = np.random.default_rng(seed)
-    Path("plain").write_bytes(data := random.integers(0, 4, width * count, np.uint8).tobytes())
+def mapped(contents):
+    packed = mmap.mmap(-1, len(contents))
+    packed[:] = contents
+    return packed
+
+
+def packed_from(values, piece):
+    Path("plain").write_bytes(values.tobytes())
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(packing, "_PIECE", 256)
-        packing.pack(Path("plain"), Path("packed"), width, "checksum")
-    packed = mmap.mmap(-1, Path("packed").stat().st_size)
-    packed[:] = Path("packed").read_bytes()
-    assert packing.is_intact(packed, "checksum") and packing.unpack(packed)[:] == data
+        patch.setattr(packing, "_PIECE", piece)
+        packing.pack(Path("plain"), Path("packed"), values.dtype, "checksum")
+    return mapped(Path("packed").read_bytes())
+
+
+@given(
+    dtype=st.sampled_from(["u1", "i2", "u4", "f4", "i8", "f8"]),
+    count=st.integers(1, 700),
+    least_step=st.sampled_from([-50, 0]),
+    seed=st.integers(0, 99),
+)
+def test_packing_loses_nothing_and_notices_any_changed_byte(dtype, count, least_step, seed):
+    random = np.random.default_rng(seed)
+    values = (random.integers(least_step, 50, count).cumsum() % 1000 - 200).astype(dtype)
+    packed = packed_from(values, 256)
+    assert packing.is_intact(packed, "checksum") and packing.unpack(packed)[:] == values.tobytes()
     packed[random.integers(len(packed))] ^= 1
     assert not packing.is_intact(packed, "checksum")
+
+
+def test_rows_of_ascending_items_pack_to_about_a_byte_each():
+    items = np.sort(np.random.default_rng(0).integers(0, 10_000, (200, 300), np.uint32))
+    assert len(packed_from(items, 1 << 20)) < 1.05 * items.size
+
+
+def test_a_file_packed_in_format_4_is_read():
+    packed = mapped(b64decode(FORMAT_4_FILE))
+    assert packing.is_intact(packed, "checksum")
+    assert np.frombuffer(packing.unpack(packed), "<u2").tolist() == [3, 5, 300, 301]
 
 
 def test_no_answer_changes_and_the_default_ones_unpack_nothing(store, trained, monkeypatch):

@@ -73,7 +73,7 @@ def test_a_read_only_copy_answers_and_is_not_written_to(trained):
 @pytest.mark.parametrize("pattern", ["current.json", "versions/*.json"])
 def test_a_newer_format_is_refused(store, train, reviews, pattern):
     for file in store.glob(pattern):
-        file.write_text(json.dumps({"format": 5}))
+        file.write_text(json.dumps({"format": 6}))
     for use in (lambda: tasteflow.Recommender.open(store), lambda: train(reviews, store, models="popular")):
-        with pytest.raises(tasteflow.InputError, match="has format 5.* Upgrade"):
+        with pytest.raises(tasteflow.InputError, match="has format 6.* Upgrade"):
             use()

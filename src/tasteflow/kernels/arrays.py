@@ -107,6 +107,15 @@ def aligned(array: NDArray[Any], copy: bool = False) -> NDArray[Any]:
     return array
 
 
+def coarsened(values: Floats) -> Floats:
+    """Rounded to 11 significant bits, so within 0.05%. In an estimate the other bits are noise, which does not pack."""
+    rounded = values.astype(np.float32)
+    bits = rounded.view(np.uint32)
+    bits += np.uint32(1 << 12)
+    bits &= ~np.uint32((1 << 13) - 1)
+    return rounded
+
+
 def rows_of(columns: Arrays) -> list[dict[str, Any]]:
     """With None for NaN, as JSON needs."""
     cells = [[None if cell != cell else cell for cell in values.tolist()] for values in columns.values()]

@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 from uuid import uuid4
 
+import numpy as np
+
 from tasteflow.store import packing
 from tasteflow.store.artifacts import DROPPED, FACTS, Artifact
 from tasteflow.store.contents import DamagedArtifact
@@ -92,8 +94,8 @@ def _pack(artifact: Artifact, file: str, scratch: Path) -> int:
         contents.verify()  # or packing would make damage look sound
     except DamagedArtifact:
         return 0
-    width = contents.array(file.removesuffix(".npy")).itemsize if file.endswith(".npy") else 1
-    packing.pack(place.root / name, draft, width if width in (2, 4, 8) else 1, artifact.files[file]["sha256"])
+    dtype = contents.array(file.removesuffix(".npy")).dtype if file.endswith(".npy") else np.dtype("S1")
+    packing.pack(place.root / name, draft, dtype, artifact.files[file]["sha256"])
     size = draft.stat().st_size
     place.put(name + packing.PACKED, draft)
     return place.remove(name) - size

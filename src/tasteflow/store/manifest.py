@@ -9,8 +9,8 @@ from tasteflow.data.weights import Blend, Target
 from tasteflow.errors import InputError
 from tasteflow.models.registry import Entry, MissingFamily
 
-FORMAT = 4
-"""Earlier formats are read as they are. None has packed files; 1 and 2 hold ratings alone, and earlier revisions."""
+FORMAT = 5
+"""Earlier formats are read as they are. 1 to 3 pack nothing; 1 and 2 hold ratings alone, and earlier revisions."""
 
 Metrics = dict[str, Any]
 

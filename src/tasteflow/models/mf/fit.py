@@ -14,7 +14,7 @@ from scipy.linalg import block_diag
 
 from tasteflow.data.training import TrainingSet, noise_for
 from tasteflow.errors import InputError
-from tasteflow.kernels.arrays import Arrays, Floats, Ints, aligned_zeros
+from tasteflow.kernels.arrays import Arrays, Floats, Ints, aligned_zeros, coarsened
 from tasteflow.kernels.jit import fixed, kernel
 from tasteflow.kernels.simd import load, prefetch, resized, store, total, with_lane
 from tasteflow.models.base import Executor
@@ -85,9 +85,9 @@ def fit(data: TrainingSet, settings: SgdSettings, executor: Executor) -> Arrays:
 
     inward, outward = axes / unit, axes.T * unit
     return factor_arrays(
-        user_factors=user_factors,
+        user_factors=coarsened(user_factors),
         user_biases=user_side[:, 2:] @ outward,
-        item_factors=outward.T.astype(np.float32) @ item_factors,
+        item_factors=coarsened(outward.T.astype(np.float32) @ item_factors),
         item_means=(np.vstack([item_side[:, 2:], np.zeros(n_columns)]) + biases.mean / unit) @ outward,
         columns=problem.columns,
         noise_precision=inward @ inward.T,

@@ -5,7 +5,7 @@ import numpy as np
 from tasteflow.data.feedback import neutral_rating
 from tasteflow.data.scale import MIDDLE
 from tasteflow.data.training import TrainingSet
-from tasteflow.kernels.arrays import Arrays, Floats
+from tasteflow.kernels.arrays import Arrays, Floats, coarsened
 from tasteflow.models.base import Executor
 from tasteflow.models.bias.fit import fit_biases
 from tasteflow.models.shared.neighbours import NeighbourSettings
@@ -19,6 +19,7 @@ def fit_neighbours(
     data: TrainingSet, values: Values, norms: Norms, settings: NeighbourSettings, executor: Executor
 ) -> Arrays:
     graph = nearest_items(data, values, executor, keep=settings.neighbours, shrinkage=settings.shrinkage, norms=norms)
+    graph = graph._replace(similarities=coarsened(graph.similarities))
     middling = np.array([neutral_rating(data.target) + _ABOVE_NEUTRAL], np.float32)
     return graph.arrays("neighbours") | fit_biases(data.histories, data.item_counts).arrays() | {"middling": middling}
 
