@@ -19,7 +19,7 @@ from tasteflow.data.histories import Histories, Partition
 from tasteflow.data.times import believable, latest, parse_duration, trend
 from tasteflow.errors import InputError
 from tasteflow.evaluation.splitting import Split, choose_split, cuts_in_time
-from tasteflow.kernels.arrays import Ints
+from tasteflow.kernels.arrays import Ints, find_sorted
 from tasteflow.kernels.partitions import concatenated
 from tasteflow.store.artifacts import Artifact, Facts
 from tasteflow.store.contents import save_arrays
@@ -77,7 +77,8 @@ def split(
         histories = replace(histories, times=None)
     if tested is not None:
         for users, numbers, entries in histories.partitions():
-            side[entries][np.isin(users.pairs.keys, tested.block(numbers).pairs.keys) & ~users.is_event] = _HOLDOUT
+            is_tested = find_sorted(tested.block(numbers).pairs.keys, users.pairs.keys)[1]
+            side[entries][is_tested & ~users.is_event] = _HOLDOUT
 
     def save(name: str, ratings: Histories) -> int:
         return _save_side(out / name, ratings, rows.facts["items"], chosen.period)
