@@ -34,6 +34,7 @@ def train_and_export(name: str, environment: dict[str, str]) -> tuple[float, flo
 
 def main() -> None:
     print(machine())
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # pip compiles the first release, so today's must be compiled too
     with tempfile.TemporaryDirectory() as folder:
         releases, rows = {"today": dict(os.environ), FIRST_RELEASE: installed_in(Path(folder))}, []
         for environment in releases.values():

@@ -25,9 +25,10 @@ from benchmarks.clusters import bytes_received, started_cluster
 from benchmarks.common import machine, print_markdown
 from benchmarks.inputs import source
 from tasteflow.kernels import paging
+from tasteflow.store.versions import Store
 
 _SPARK_PYTHON = Path(__file__).parents[1] / ".venv-spark/bin/python"
-_SETTLING_SECONDS = 80
+_SETTLING_SECONDS = 60
 _SQL_STAGES = ("ingest", "describe", "reindex", "catalogue", "split", "weigh")
 
 
@@ -115,7 +116,9 @@ def data_held(name: str) -> None:
     rows = []
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         Path("tasteflow.toml").write_text('models = ["bayes-mf"]\n[model.bayes-mf]\nsweeps = 10000')
-        command("train", str(source(name)), "--models", "bias")  # the SQL stages, which are then cached
+        (store := Store(".tasteflow")).create()
+        with store.locked("running", shared=True):  # or the run would end by packing the ratings
+            command("train", str(source(name)), "--models", "bias")  # the SQL stages, which are then cached
         for count in (1, 4):
             (home := Path(folder, str(count))).mkdir()
             with started_cluster(home, count, flags=["--memory-limit", "10GB"]) as client:

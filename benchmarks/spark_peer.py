@@ -14,7 +14,8 @@ from pyspark.sql import SparkSession, functions  # noqa: E402
 
 train_file, test_file, out = sys.argv[1:]
 builder = SparkSession.builder.master("local[2]").config("spark.driver.memory", "12g")
-builder = builder.config("spark.ui.enabled", "false").config("spark.sql.shuffle.partitions", "8")
+builder = builder.config("spark.ui.enabled", "false").config("spark.ui.showConsoleProgress", "false")
+builder = builder.config("spark.sql.shuffle.partitions", "8")
 spark = builder.config("spark.driver.host", "127.0.0.1").config("spark.driver.bindAddress", "127.0.0.1").getOrCreate()
 
 
