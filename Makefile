@@ -39,9 +39,9 @@ bench: bench-defaults
 	$(BIN)/python -W ignore -m benchmarks.first_release
 	$(BIN)/python -W ignore -m benchmarks.scale
 
-# Optional: several GB, and Python 3.13. The benchmarks include LensKit once this exists.
+# Optional: it takes several GB. The benchmarks include LensKit once this exists.
 .venv-lenskit:
-	python3.13 -m venv $@
+	$(PYTHON) -m venv $@
 	$@/bin/pip install --quiet lenskit
 
 # Optional too, and it needs Java.
@@ -54,7 +54,7 @@ constraints: .venv/.dev-installed
 	$(BIN)/pip freeze --exclude-editable | grep '==' > constraints.txt
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "tasteflow needs Python 3.11 or later: try make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "tasteflow needs Python 3.14 or later: try make PYTHON=python3.14")'
 	$(PYTHON) -m venv .venv
 
 .venv/.installed: pyproject.toml constraints.txt | $(BIN)/python

@@ -172,7 +172,7 @@ def _events_dropped_if_lost() -> Iterator[None]:
     """Otherwise they are left to Prefect: the program may have flows of its own under way on this server."""
     try:
         yield
-    except (ServerLost, KeyboardInterrupt):
+    except ServerLost, KeyboardInterrupt:
         flush_events()
         raise
 

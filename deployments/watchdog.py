@@ -95,7 +95,7 @@ def interrupted_if_server_lost() -> Iterator[threading.Event]:
         while on_main_thread and not ended.wait(next(pauses)):
             signal.pthread_kill(thread, signal.SIGUSR2)
 
-    def raise_again(dropped: "sys.UnraisableHookArgs") -> None:
+    def raise_again(dropped: sys.UnraisableHookArgs) -> None:
         """Python drops an interruption that lands in a finaliser. Prefect's for SIGTERM names its signal."""
         if isinstance(dropped.exc_value, Exception):
             usual_hook(dropped)

@@ -60,7 +60,7 @@ def _erase_versions(store: Store, users: Collection[str]) -> tuple[set[str], lis
                 theirs = users_of(store, manifest)
                 found.update(set(users).intersection(theirs))
                 erased = None if set(users).issuperset(theirs) else erase(store, manifest, users)
-            except (DamagedArtifact, DamagedFile):
+            except DamagedArtifact, DamagedFile:
                 if version == store.current():
                     raise InputError(
                         f"The current version, {version}, is damaged and cannot be rewritten. "

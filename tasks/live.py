@@ -25,5 +25,5 @@ def _measure(store: Store, outgoing: Manifest, new: Manifest) -> dict[str, Any] 
 
     try:
         return live_accuracy(Version(store, outgoing), Version(store, new))
-    except (DamagedArtifact, MissingFamily):  # the gate says so
+    except DamagedArtifact, MissingFamily:  # the gate says so
         return None

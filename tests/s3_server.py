@@ -45,6 +45,6 @@ def _when_ready(server):
             # It takes small objects before it has anywhere to put a large one.
             client.put_object(Bucket="exports", Key="ready", Body=bytes(200_000))
             return client
-        except (BotoCoreError, ClientError):
+        except BotoCoreError, ClientError:
             time.sleep(0.2)
     raise TimeoutError("SeaweedFS did not start")

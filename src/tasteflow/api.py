@@ -33,7 +33,7 @@ _SMALL_FILE = 1 << 20
 
 
 def train(
-    source: "TableSource | None" = None,
+    source: TableSource | None = None,
     store: str | Path | None = None,
     *,
     config: str | Path | None = None,
@@ -51,7 +51,7 @@ def train(
 
 
 def tune(
-    source: "TableSource | None" = None,
+    source: TableSource | None = None,
     store: str | Path | None = None,
     *,
     trials: int = 20,
@@ -70,7 +70,7 @@ def tune(
 
 
 def backtest(
-    source: "TableSource | None" = None,
+    source: TableSource | None = None,
     store: str | Path | None = None,
     *,
     every: str = "7d",

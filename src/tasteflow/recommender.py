@@ -44,7 +44,7 @@ class Recommender:
         return opened
 
     @classmethod
-    def open(cls, store: str | Path | None = None, version: str | None = None) -> "Recommender":
+    def open(cls, store: str | Path | None = None, version: str | None = None) -> Recommender:
         """The current version, or the one named. With no `store`, the one that the settings name."""
         return cls(Version.open(find_store(store), version))
 
@@ -140,5 +140,5 @@ def _frame(columns: Arrays) -> pd.DataFrame:
 
 
 @lru_cache(maxsize=32)
-def _labels(names: tuple[str, ...]) -> "pd.Index[str]":
+def _labels(names: tuple[str, ...]) -> pd.Index[str]:
     return pd.Index(names)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from threading import Condition, Lock
-from typing import Any, TypeVar
+from typing import Any
 from uuid import uuid4
 
 from distributed import Client, KilledWorker, futures_of, get_client, get_worker, secede
@@ -18,8 +18,6 @@ from tasteflow.errors import InputError
 from tasteflow.tasks.runtime.compute import TURN, Compute
 from tasteflow.tasks.runtime.memory import sql_memory_on, stay_within_limit
 from tasteflow.tasks.runtime.parcels import Parcel
-
-_Result = TypeVar("_Result")
 
 _WAIT_SECONDS = 15
 _POLL_SECONDS = 1
@@ -61,12 +59,12 @@ class Cluster:
         if self._has_ended():
             raise InterruptedError("The run has ended.")
 
-    def drive(self, work: Callable[[], _Result], sql_memory: str | None) -> _Result:
+    def drive[Result](self, work: Callable[[], Result], sql_memory: str | None) -> Result:
         with self._explaining(), self._free_worker() as worker:
             # If that worker dies, another starts the stage again.
             placed = {"workers": worker, "allow_other_workers": True, "priority": 2}
             future = self.client.submit(_drive, Parcel(work), sql_memory, key=f"{_STAGE}-{uuid4().hex}", **placed)
-            result: _Result = self.gather([future])[0]
+            result: Result = self.gather([future])[0]
             return result
 
     @contextmanager
@@ -114,7 +112,7 @@ class Cluster:
             return self.client.submit(_keep, Parcel(value), key=key)
         return self.client.scatter({key: Parcel(value)})[key]
 
-    def sharing(self, work: Callable[[], _Result]) -> _Result:
+    def sharing[Result](self, work: Callable[[], Result]) -> Result:
         """`work` shares data and gathers results. Dask cannot make that data again, so then `work` is done again."""
         for _ in range(_MOST_LOSSES):
             try:
@@ -164,7 +162,7 @@ def _is_stage(key: object) -> bool:
     return str(key).startswith(f"{_STAGE}-")
 
 
-def _drive(work: Parcel[Callable[[], _Result]], sql_memory: str | None) -> _Result:
+def _drive[Result](work: Parcel[Callable[[], Result]], sql_memory: str | None) -> Result:
     worker = get_worker()
     key = worker.get_current_task()
     secede()  # it mostly waits for its graphs, which need the worker's threads

@@ -5,12 +5,11 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from tasteflow.tasks.runtime.cluster import Cluster
 
-_Result = TypeVar("_Result")
 
 TURN: ContextVar[int] = ContextVar("turn", default=0)
 """Of stages that wait for a worker, that with the lowest goes first."""
@@ -30,13 +29,13 @@ class Compute:
     cluster: "Cluster | None" = None
     """With none, graphs run on threads."""
 
-    def here(self, work: Callable[[], _Result]) -> _Result:
+    def here[Result](self, work: Callable[[], Result]) -> Result:
         from tasteflow.tasks.runtime.graphs import computing
 
         with computing(self):
             return work()
 
-    def anywhere(self, work: Callable[[], _Result]) -> _Result:
+    def anywhere[Result](self, work: Callable[[], Result]) -> Result:
         """On a worker if there is a cluster, so that the flow's process never holds the ratings.
 
         `work` holds references alone, and its result is small.

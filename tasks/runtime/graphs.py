@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any
 from uuid import uuid4
 
 import dask.threaded
@@ -25,9 +25,6 @@ from tasteflow.tasks.runtime.compute import Compute
 from tasteflow.tasks.runtime.memory import stay_within_limit
 from tasteflow.tasks.runtime.parcels import Parcel
 from tasteflow.text import progress
-
-_Block = TypeVar("_Block")
-_Result = TypeVar("_Result")
 
 _compute: ContextVar[Compute] = ContextVar("compute", default=Compute())  # noqa: B039
 _BLOCKS_AT_ONCE = 64
@@ -74,7 +71,7 @@ def thread_count() -> int:
     return int(current().workers or CPU_COUNT)
 
 
-def map_blocks(function: Callable[[_Block], _Result], blocks: Sequence[_Block]) -> list[_Result]:
+def map_blocks[Block, Result](function: Callable[[Block], Result], blocks: Sequence[Block]) -> list[Result]:
     """`function(block)` for every block, as one graph. It reaches each worker once, with any data that it holds."""
     return _with_shared(function, partial(_map, funcname(function), blocks))
 
@@ -86,13 +83,13 @@ def _map(label: str, blocks: Sequence[Any], shared: Any) -> list[Any]:
     return list(_get({name: source} | {task.key: task for task in tasks}, [task.key for task in tasks]))
 
 
-def map_on_threads(function: Callable[[_Block], _Result], blocks: Sequence[_Block]) -> list[_Result]:
+def map_on_threads[Block, Result](function: Callable[[Block], Result], blocks: Sequence[Block]) -> list[Result]:
     """For work that is smaller than its data."""
     with computing(replace(current(), cluster=None)):
         return map_blocks(function, blocks)
 
 
-def stream_blocks(function: Callable[[_Block], _Result], blocks: Sequence[_Block]) -> Iterator[_Result]:
+def stream_blocks[Block, Result](function: Callable[[Block], Result], blocks: Sequence[Block]) -> Iterator[Result]:
     """As `map_blocks`, for the flow of a cluster, with only some results in memory at once."""
     cluster = current().cluster
     assert cluster and not cluster.driver
@@ -134,7 +131,7 @@ def _graph_name(label: str) -> str:
     return f"{label.strip('_<>')}-{uuid4().hex}"
 
 
-def _with_shared(value: Any, run: Callable[[Any], _Result]) -> _Result:
+def _with_shared[Result](value: Any, run: Callable[[Any], Result]) -> Result:
     if cluster := current().cluster:
         return cluster.sharing(lambda: run(cluster.share(value)))
     return run(Parcel(value))
@@ -151,11 +148,11 @@ def _caller() -> Callable[..., Any]:
     return on_worker if current().cluster else _call
 
 
-def _call(function: Parcel[Callable[..., _Result]], *arguments: Any) -> _Result:
+def _call[Result](function: Parcel[Callable[..., Result]], *arguments: Any) -> Result:
     return function.open()(*arguments)
 
 
-def on_worker(function: Parcel[Callable[..., _Result]], *arguments: Any) -> _Result:
+def on_worker[Result](function: Parcel[Callable[..., Result]], *arguments: Any) -> Result:
     from distributed import get_worker
 
     stay_within_limit(worker := get_worker())

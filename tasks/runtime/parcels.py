@@ -1,23 +1,21 @@
 """A value on its way to a worker. It is unpickled only there, and only once, by the task that first needs it."""
 
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import cloudpickle
 import numpy as np
 
 from tasteflow.kernels.lazy import Lazy
 
-_Value = TypeVar("_Value")
 
-
-class Parcel(Generic[_Value]):
+class Parcel[Value]:
     """Unpickling a reference opens the store, which neither the scheduler nor a worker's event loop should do."""
 
     def __init__(self, value: Any, buffers: list[Any] | None = None) -> None:
         """With `buffers`, `value` is pickled."""
         self._value, self._buffers = value, buffers
-        self._opened: Lazy[_Value] | None = None
+        self._opened: Lazy[Value] | None = None
         if buffers is not None:
             self._opened = Lazy(partial(cloudpickle.loads, value, buffers=buffers))
 
@@ -29,6 +27,6 @@ class Parcel(Generic[_Value]):
             buffers = [np.frombuffer(each.raw(), np.uint8) for each in large]  # which Dask sends with no copy
         return Parcel, (value, buffers)
 
-    def open(self) -> _Value:
-        value: _Value = self._opened.get() if self._opened else self._value
+    def open(self) -> Value:
+        value: Value = self._opened.get() if self._opened else self._value
         return value

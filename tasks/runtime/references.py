@@ -50,7 +50,7 @@ class Side:
             return by_partition(partial(mixed, target=self.target), histories.ratings)
         return self.weighted.open().array("target")
 
-    def eval_sets(self, unseen: "Side", n: int) -> Callable[[Ints], EvaluationSet]:
+    def eval_sets(self, unseen: Side, n: int) -> Callable[[Ints], EvaluationSet]:
         """For a model that was fitted on this side: it gives the set of any users, and reads only theirs."""
         held, arrays = HeldOut.of(later := unseen.histories(), unseen._targets(later)), self.ratings.open().arrays()
         seen, counts, catalogued = Histories.stored(arrays), arrays["counts"], self.catalogued.open().array("items")
@@ -81,7 +81,7 @@ class Side:
             features if features and features.described.any() else None,
         ).reopened_by(partial(self.training_set, seed))
 
-    def unweighted(self) -> "Side":
+    def unweighted(self) -> Side:
         """For a fit that answers any weights, and so is the same under all of them."""
         overall = Target.of(None, "half", [""] * (len(self.scales) - 1))
         return replace(self, weighted=None, target=overall)
@@ -120,7 +120,7 @@ class Fitted:
     entry: Entry
     """With no setting left to adapt."""
     artifact: Artifact
-    parts: Mapping[str, "Fitted"]
+    parts: Mapping[str, Fitted]
     code: str
     """Its fingerprint, so that a stage that scores with this model reruns when that changes."""
 

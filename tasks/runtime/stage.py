@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 from threading import Event, RLock
-from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 from prefect import State, Task
 from prefect.cache_policies import NO_CACHE
@@ -34,10 +34,6 @@ from tasteflow.store.forgotten import last_forgetting
 from tasteflow.store.versions import Store
 from tasteflow.tasks.runtime.compute import TURN, Compute, DataSize, library_versions
 from tasteflow.text import progress
-
-_Inputs = ParamSpec("_Inputs")
-_Result = TypeVar("_Result")
-_Subject = TypeVar("_Subject")
 
 _MOST_AT_ONCE = 16
 
@@ -68,7 +64,7 @@ class Run:
 
     @classmethod
     @contextmanager
-    def start(cls, config: Config, head_start_is_over: Callable[[], bool] | None = None) -> Iterator["Run"]:
+    def start(cls, config: Config, head_start_is_over: Callable[[], bool] | None = None) -> Iterator[Run]:
         """While it lasts, `gc` removes nothing."""
         store = Store(config.store)
         store.create()
@@ -88,12 +84,12 @@ class Run:
             stack.callback(ended.set)
             yield cls(store, compute, threads, head_start_is_over)
 
-    def each(self, work: Callable[[_Subject], _Result], subjects: Sequence[_Subject]) -> list[_Result]:
+    def each[Subject, Result](self, work: Callable[[Subject], Result], subjects: Sequence[Subject]) -> list[Result]:
         """Side by side on a cluster, where earlier subjects go first. On threads one stage has every core already."""
         if self.compute.cluster is None:
             return [work(subject) for subject in subjects]
 
-        def in_turn(turn: int, subject: _Subject) -> _Result:
+        def in_turn(turn: int, subject: Subject) -> Result:
             TURN.set(turn)
             return work(subject)
 
@@ -113,11 +109,11 @@ class Run:
     def folders(self) -> dict[str, str]:
         return {label: artifact.name for label, artifact in self.artifacts.items()}
 
-    def about(self, *subjects: str) -> "Run":
+    def about(self, *subjects: str) -> Run:
         """The same run, with the next stage named like `fit:mf`."""
         return replace(self, suffix=self.suffix + "".join(f":{subject}" for subject in subjects))
 
-    def task(self, name: str, work: Callable[[], _Result], after: Any = ()) -> State[_Result]:
+    def task[Result](self, name: str, work: Callable[[], Result], after: Any = ()) -> State[Result]:
         """Run `work` as a Prefect task that is drawn after the stages that made the artifacts in `after`,
         or after the task of that name.
 
@@ -128,7 +124,7 @@ class Run:
         upstream = [self._done[source] for source in dict.fromkeys(sources) if source in self._done]
         TASKS_STARTED[str(flow_run.id)] += 1
         with progress.step(name):
-            state: State[_Result] = task(return_state=True, wait_for=upstream)
+            state: State[Result] = task(return_state=True, wait_for=upstream)
         if state.is_completed() and state.state_details.task_run_id:
             # As a future, because Prefect walks through every field of a state that a task waits for.
             finished: Future[Any] = Future()
@@ -136,7 +132,7 @@ class Run:
             self._done[name] = PrefectConcurrentFuture(state.state_details.task_run_id, finished)
         return state
 
-    def cached(self, stage: "Stage[...]", key: str, build: Callable[[Path], Facts], inputs: Any) -> Artifact:
+    def cached(self, stage: Stage[...], key: str, build: Callable[[Path], Facts], inputs: Any) -> Artifact:
         label, name, place = stage.name + self.suffix, f"{stage.name}-{key[:20]}", self.store.place
 
         def make() -> Artifact:
@@ -208,19 +204,19 @@ def _create(store: Store, name: str, build: Callable[[Path], Facts]) -> None:
         artifacts.create(store.place, name, build_unless_ended)
 
 
-class Stage(Generic[_Inputs]):
+class Stage[**Inputs]:
     """Decorates `build(folder, ...)`. Called as `build(run, ...)`, it gives the artifact."""
 
     is_portable = True
     """Whether it reads only the store, so that a cluster's worker can run it."""
 
-    def __init__(self, build: Callable[Concatenate[Path, _Inputs], Facts]) -> None:
+    def __init__(self, build: Callable[Concatenate[Path, Inputs], Facts]) -> None:
         self.build, self.name = build, build.__name__
 
     def __reduce__(self) -> tuple[Any, ...]:
         return resolve_name, (f"{self.build.__module__}:{self.name}",)
 
-    def __call__(self, run: Run, *arguments: _Inputs.args, **named: _Inputs.kwargs) -> Artifact:
+    def __call__(self, run: Run, *arguments: Inputs.args, **named: Inputs.kwargs) -> Artifact:
         inputs = [arguments, named]
         key = digest_of([fingerprint(self.build.__module__), library_versions(), self.name, inputs], default=identity)
         return run.cached(self, key, partial(self._build, arguments, named), inputs)
@@ -229,7 +225,7 @@ class Stage(Generic[_Inputs]):
         return self.build(folder, *arguments, **named)
 
 
-class SourceStage(Stage[_Inputs]):
+class SourceStage[**Inputs](Stage[Inputs]):
     """It reads the user's own files, so it runs in the flow's process."""
 
     is_portable = False

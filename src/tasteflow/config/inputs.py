@@ -5,8 +5,7 @@ Lists and predictions have user, item and rating columns, so they would be read 
 
 import glob
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Iterable, Mapping
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -35,25 +34,16 @@ def require_not_input(path: Path, inputs: Iterable[object]) -> None:
 def _is_part_of(path: Path, location: Path) -> bool:
     # A name that exists is no pattern, whatever marks it holds. A file or a folder stands for all that is under it.
     fixed = location.parts if location.exists() else tuple(takewhile(_is_plain, location.parts))
-    base, pattern = Path(*fixed), location.parts[len(fixed) :] or ("**",)
+    base, pattern = Path(*fixed), "/".join(location.parts[len(fixed) :]) or "**"
     spellings = path.absolute(), path.parent.resolve() / path.name, path.resolve()
     for root in (base, base.resolve()):
-        names = (each.relative_to(root).parts for each in spellings if each.is_relative_to(root))
-        if any(".." not in parts and _matches(parts, pattern) for parts in names):
+        names = (each.relative_to(root) for each in spellings if each.is_relative_to(root))
+        if any(".." not in name.parts and name.full_match(pattern) for name in names):
             return True
     # One of the input's files may be a link to `path`.
-    members = map(base.joinpath, glob.iglob("/".join(pattern), root_dir=base, recursive=True))  # noqa: PTH207
+    members = map(base.joinpath, glob.iglob(pattern, root_dir=base, recursive=True))  # noqa: PTH207
     return path.exists() and any(member.exists() and member.samefile(path) for member in members)
 
 
 def _is_plain(part: str) -> bool:
     return glob.escape(part) == part
-
-
-def _matches(parts: Sequence[str], pattern: Sequence[str]) -> bool:
-    """As Path.full_match, which needs Python 3.13."""
-    if not pattern:
-        return not parts
-    if pattern[0] == "**":
-        return any(_matches(parts[skipped:], pattern[1:]) for skipped in range(len(parts) + 1))
-    return bool(parts) and fnmatchcase(parts[0], pattern[0]) and _matches(parts[1:], pattern[1:])

@@ -34,7 +34,7 @@ class ItemFeatures:
     n_features: int
 
     @classmethod
-    def of(cls, attributes: Mapping[str, Sequence[str | None]], n_items: int) -> "ItemFeatures":
+    def of(cls, attributes: Mapping[str, Sequence[str | None]], n_items: int) -> ItemFeatures:
         """From each attribute's value for every item. The items' names are the attribute "name"."""
         links: list[tuple[Ints, Ints, Floats]] = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))]
         n_features = 0
@@ -54,7 +54,7 @@ class ItemFeatures:
         return cls(by_item.frozen(), n_features)
 
     @classmethod
-    def stored(cls, arrays: Mapping[str, NDArray[Any]]) -> "ItemFeatures | None":
+    def stored(cls, arrays: Mapping[str, NDArray[Any]]) -> ItemFeatures | None:
         """None if no two items have anything in common."""
         if not len(arrays.get("features_items", ())):
             return None
@@ -67,7 +67,7 @@ class ItemFeatures:
     def described(self) -> Mask:
         return np.diff(self.by_item.starts) > 0
 
-    def only(self, items: Mask) -> "ItemFeatures":
+    def only(self, items: Mask) -> ItemFeatures:
         return ItemFeatures(self.by_item.where(items[entry_rows(self.by_item.starts)]).frozen(), self.n_features)
 
     def index(self, priorities: Floats, most: int) -> Graph:

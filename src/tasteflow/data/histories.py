@@ -27,7 +27,7 @@ NEW_USER = -1
 class Partition(NamedTuple):
     """Consecutive users, few enough to work on in memory."""
 
-    users: "Histories"
+    users: Histories
     rows: slice
     entries: slice
     """Their places in any array that has a value for each rating."""
@@ -73,27 +73,27 @@ class Histories:
         )
 
     @classmethod
-    def stored(cls, arrays: Mapping[str, NDArray[Any]]) -> "Histories":
+    def stored(cls, arrays: Mapping[str, NDArray[Any]]) -> Histories:
         starts = arrays["starts"]
         return cls(starts, arrays["items"], arrays["ratings"], np.arange(len(starts) - 1), *map(arrays.get, _OPTIONAL))
 
     @classmethod
-    def from_keys(cls, keys: Ints, ratings: Floats | None, n_users: int) -> "Histories":
+    def from_keys(cls, keys: Ints, ratings: Floats | None, n_users: int) -> Histories:
         """From ascending `pair_keys`. With no ratings, it only says which items each user has."""
         columns = np.empty((len(keys), 0)) if ratings is None else ratings
         return cls.from_sorted(keys >> 32, keys & 0xFFFFFFFF, columns, n_users)
 
     @classmethod
-    def from_sorted(cls, users: Ints, items: Ints, ratings: Floats, n_users: int) -> "Histories":
+    def from_sorted(cls, users: Ints, items: Ints, ratings: Floats, n_users: int) -> Histories:
         """From one entry per rating, sorted by user and then by item."""
         return cls(starts_of(count_each(users, n_users)), items, ratings, np.arange(n_users))
 
     @classmethod
-    def of_visitor(cls, n_columns: int) -> "Histories":
+    def of_visitor(cls, n_columns: int) -> Histories:
         return cls(np.zeros(2, np.int64), np.empty(0, np.uint32), np.empty((0, n_columns)), np.array([NEW_USER]))
 
     @classmethod
-    def joined(cls, parts: Iterable["Histories"]) -> "Histories":
+    def joined(cls, parts: Iterable[Histories]) -> Histories:
         """Their rows, one after the other."""
         arrays = joined(part.arrays() | {"starts": part.lengths, "users": part.users} for part in parts)
         arrays["starts"] = starts_of(arrays["starts"])
@@ -124,7 +124,7 @@ class Histories:
         return np.zeros(len(self.items), np.bool_) if self.events is None else self.events > 0
 
     @property
-    def pairs(self) -> "Pairs":
+    def pairs(self) -> Pairs:
         return Pairs(self.starts, self.items)
 
     def item_counts(self, n_items: int) -> Ints:
@@ -145,18 +145,18 @@ class Histories:
                 sums[name] = sums.get(name, 0.0) + np.bincount(items, values, n_items)
         return sums
 
-    def changed(self, change: Callable[[Partition], "Histories"]) -> "Histories":
+    def changed(self, change: Callable[[Partition], Histories]) -> Histories:
         parts = list(self.partitions())
         return Histories.joined(map(change, parts)) if len(parts) > 1 else change(parts[0])
 
-    def block(self, rows: slice) -> "Histories":
+    def block(self, rows: slice) -> Histories:
         """Consecutive rows, without copying their ratings."""
         if rows.start == 0 and rows.stop == len(self):
             return self
         starts = self.starts[rows.start : rows.stop + 1]
         return self._picked(starts - starts[0], slice(starts[0], starts[-1]), self.users[rows])
 
-    def take(self, rows: Ints) -> "Histories":
+    def take(self, rows: Ints) -> Histories:
         """The given rows. One that is out of range, such as NEW_USER, gives an empty history."""
         if len(rows) == 1 and 0 <= (row := int(rows[0])) < len(self):
             return self.block(slice(row, row + 1))  # the usual query, at a third of the cost
@@ -165,21 +165,21 @@ class Histories:
         users = np.where(known, self.users[rows * known], NEW_USER)
         return self._picked(starts, picked, users)
 
-    def where(self, keep: Mask) -> "Histories":
+    def where(self, keep: Mask) -> Histories:
         """The same users, with only the marked ratings."""
         return self.changed(lambda part: part.users._where(keep[part.entries]))
 
-    def _where(self, keep: Mask) -> "Histories":
+    def _where(self, keep: Mask) -> Histories:
         return self._picked(*keep_entries(self.starts, keep), self.users)
 
-    def without_events(self) -> "Histories":
+    def without_events(self) -> Histories:
         return self if self.events is None else replace(self.where(self.events == 0), events=None)
 
-    def merged(self) -> "Histories":
+    def merged(self) -> Histories:
         """From a log, in which an item may repeat, after any rating of it. A rating stands; events' counts add up."""
         return self if self.events is None else self.changed(lambda part: part.users._merged())
 
-    def _merged(self) -> "Histories":
+    def _merged(self) -> Histories:
         assert self.events is not None
         firsts = np.diff(self.pairs.keys, prepend=-1) > 0
         once, bounds = self._where(firsts), np.append(np.flatnonzero(firsts), len(firsts))
@@ -190,7 +190,7 @@ class Histories:
         first, last = (reduce_rows(extreme, self.times, bounds) for extreme in (np.fmin, np.fmax))
         return replace(once, times=first, last_times=last)
 
-    def _picked(self, starts: Ints, picked: Ints | slice, users: Ints) -> "Histories":
+    def _picked(self, starts: Ints, picked: Ints | slice, users: Ints) -> Histories:
         ratings = self.ratings[picked] if isinstance(picked, slice) else self.ratings.take(picked, axis=0)
         optional = [None if (values := getattr(self, name)) is None else values[picked] for name in _OPTIONAL]
         return Histories(starts, self.items[picked], ratings, users, *optional)
@@ -220,7 +220,7 @@ class Pairs:
     def keys(self) -> Ints:
         return pair_keys(self.rows, self.items)
 
-    def take(self, rows: Ints) -> "Pairs":
+    def take(self, rows: Ints) -> Pairs:
         starts, picked = take_rows(self.starts[rows], self.starts[rows + 1])
         return Pairs(starts, self.items[picked])
 

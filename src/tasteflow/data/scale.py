@@ -1,7 +1,6 @@
 """Models work on ratings mapped to 1 to 5, so that their defaults hold on any scale."""
 
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
@@ -11,8 +10,6 @@ LOWEST, HIGHEST = 1.0, 5.0
 MIDDLE = (LOWEST + HIGHEST) / 2
 LIKED = 4.0 - 1e-5
 """Where the top quarter of the scale begins, less a margin for rounding."""
-
-_Value = TypeVar("_Value", float, Floats)
 
 
 @dataclass(frozen=True)
@@ -32,15 +29,15 @@ class Scale:
         """The top of the usual scale that these ratings would be on. In little data, nobody may have given it yet."""
         return next((top for top in (5.0, 10.0, 20.0, 100.0) if 0.55 * top < self.high <= top), self.high)
 
-    def widened(self) -> "Scale":
+    def widened(self) -> Scale:
         """What a new rating may be. The ends of the real scale may not have been used yet."""
         low = min(self.low - 0.6 * self.unit, 1.0 if self.low > 1 else self.low)
         return Scale(low, max(self.high + 0.6 * self.unit, self.highest_possible))
 
-    def to_model(self, rating: _Value) -> _Value:
+    def to_model[Value: (float, Floats)](self, rating: Value) -> Value:
         return (rating - self.low) / self.unit + LOWEST
 
-    def to_user(self, rating: _Value) -> _Value:
+    def to_user[Value: (float, Floats)](self, rating: Value) -> Value:
         return (rating - LOWEST) * self.unit + self.low
 
     def report(self, rating: Floats, clip: bool = True) -> Floats:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
 from operator import getitem, methodcaller
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -18,8 +18,6 @@ from tasteflow.kernels.partitions import by_partition
 
 MOST_RATINGS_PER_USER = 10_000
 """Counted in similarities. Pairs grow with the square of a user's ratings, so a bot could swamp them."""
-
-_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
@@ -42,19 +40,19 @@ class TrainingSet:
     features: ItemFeatures | None = None
     """For a family that `uses_features`, if the items have any."""
     _kept: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
-    _reopen: Callable[[], "TrainingSet"] | None = field(default=None, init=False, repr=False)
+    _reopen: Callable[[], TrainingSet] | None = field(default=None, init=False, repr=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self._reopen:
             return self._reopen, ()
         return TrainingSet, tuple(getattr(self, each.name) for each in fields(self) if each.init)
 
-    def reopened_by(self, reopen: Callable[[], "TrainingSet"] | None) -> "TrainingSet":
+    def reopened_by(self, reopen: Callable[[], TrainingSet] | None) -> TrainingSet:
         """It then travels to a worker as that call, and the worker reads the ratings from the store."""
         object.__setattr__(self, "_reopen", reopen)
         return self
 
-    def _giving(self, made: "TrainingSet", how: Callable[["TrainingSet"], "TrainingSet"]) -> "TrainingSet":
+    def _giving(self, made: TrainingSet, how: Callable[[TrainingSet], TrainingSet]) -> TrainingSet:
         return made.reopened_by(self._reopen and partial(_derive, self._reopen, how))
 
     @property
@@ -73,16 +71,16 @@ class TrainingSet:
     def neutral(self) -> float:
         return neutral_rating(self.histories.without_events().ratings[:, 0])
 
-    def of_partition(self, part: Partition) -> "TrainingSet":
+    def of_partition(self, part: Partition) -> TrainingSet:
         """Those users alone."""
         hashes = self.user_hashes[part.rows]
         return replace(self, histories=part.users, target=self.target[part.entries], user_hashes=hashes, log=None)
 
-    def where(self, keep: Mask) -> "TrainingSet":
+    def where(self, keep: Mask) -> TrainingSet:
         target = by_partition(getitem, self.target, keep)
         return replace(self, histories=self.histories.where(keep), target=target, log=None)
 
-    def during(self, start: float, end: float) -> "TrainingSet":
+    def during(self, start: float, end: float) -> TrainingSet:
         """What came after `start`, up to `end`. An entry with no time is older than any other."""
 
         def is_within(times: Floats) -> Mask:
@@ -98,7 +96,7 @@ class TrainingSet:
             made = replace(self, histories=merged, target=target, log=log)
         return self._giving(made, methodcaller("during", start, end))
 
-    def without_events(self) -> "TrainingSet":
+    def without_events(self) -> TrainingSet:
         def rated() -> TrainingSet:
             made = self.where(~self.histories.is_event)
             made = replace(made, histories=replace(made.histories, events=None))
@@ -106,11 +104,11 @@ class TrainingSet:
 
         return self if self.histories.events is None else self.shared("ratings", rated)
 
-    def shared(self, key: Hashable, make: Callable[[], _Value]) -> _Value:
+    def shared[Value](self, key: Hashable, make: Callable[[], Value]) -> Value:
         """Work that fits with different settings have in common, done once while settings are tried."""
         if key not in self._kept:
             self._kept[key] = make()
-        value: _Value = self._kept[key]
+        value: Value = self._kept[key]
         return value
 
     def pair_hashes(self) -> Ints:

@@ -27,7 +27,7 @@ class Target:
     mix: Mix
 
     @classmethod
-    def of(cls, weights: Weights | None, blend: Blend, aspects: Sequence[str]) -> "Target":
+    def of(cls, weights: Weights | None, blend: Blend, aspects: Sequence[str]) -> Target:
         if blend not in get_args(Blend):
             raise unknown("blend", blend, get_args(Blend))
         named = parse_weights(weights) if weights is not None else {}
@@ -79,7 +79,7 @@ def named_values(values: Mapping[str, Any] | str | list[str], example: str) -> l
     for name, written in pairs:
         try:
             value = float(written)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             value = math.nan
         if name == "" or not math.isfinite(value):
             entry = f"{name}={written}" if name != "" else str(written)

@@ -46,7 +46,7 @@ class EvaluationSet:
         catalogued: Mask | bool = False,
         ids: Ints | None = None,
         counts: Ints | None = None,
-    ) -> "EvaluationSet":
+    ) -> EvaluationSet:
         """An item that only the held-out ratings have could not have been listed, unless it is `catalogued`.
 
         Given some users' `ids`, and the items' `counts` in `seen`, it reads no other user's ratings.
@@ -59,7 +59,7 @@ class EvaluationSet:
             held = replace(held, relevant=held.relevant & ~had)
         return cls(ids, users, held, users, (counts > 0) | catalogued, counts, target, scales, n, fallback)
 
-    def sample(self, most: int, hashes: Ints) -> "EvaluationSet":
+    def sample(self, most: int, hashes: Ints) -> EvaluationSet:
         rows = sample_by_hash(hashes[self.user_ids], most)
         return replace(
             self,

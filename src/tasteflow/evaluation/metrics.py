@@ -26,22 +26,22 @@ class HeldOut:
     """Liked, and new to the user."""
 
     @classmethod
-    def of(cls, ratings: Histories, truth: Floats) -> "HeldOut":
+    def of(cls, ratings: Histories, truth: Floats) -> HeldOut:
         return cls(ratings, truth, truth >= LIKED)
 
     @property
     def liked(self) -> Mask:
         return self.truth >= LIKED
 
-    def without_events(self) -> "HeldOut":
+    def without_events(self) -> HeldOut:
         rated = slice(None) if self.ratings.events is None else ~self.ratings.is_event
         return HeldOut(self.ratings.without_events(), self.truth[rated], self.relevant[rated])
 
-    def block(self, rows: slice) -> "HeldOut":
+    def block(self, rows: slice) -> HeldOut:
         span = slice(self.ratings.starts[rows.start], self.ratings.starts[rows.stop])
         return HeldOut(self.ratings.block(rows), self.truth[span], self.relevant[span])
 
-    def take(self, rows: Ints) -> "HeldOut":
+    def take(self, rows: Ints) -> HeldOut:
         kept = take_rows(self.ratings.starts[rows], self.ratings.starts[rows + 1])[1]
         return HeldOut(self.ratings.take(rows), self.truth[kept], self.relevant[kept])
 

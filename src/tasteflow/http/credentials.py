@@ -25,7 +25,7 @@ class Credentials:
     token: str = field(repr=False)
 
     @classmethod
-    def of(cls, store: Store, token: str | None = None) -> "Credentials":
+    def of(cls, store: Store, token: str | None = None) -> Credentials:
         """With no token of the user's own, the one that is kept for this store. It is made on first use."""
         if token:
             return cls(store, token)

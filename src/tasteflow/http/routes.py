@@ -1,7 +1,7 @@
 """The API under /v1. Each route reads a query, asks the site, and gives its answer as JSON."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from fastapi import FastAPI, HTTPException, Request, Response
 from starlette.concurrency import run_in_threadpool
@@ -27,7 +27,6 @@ from tasteflow.serving.search import describe_items, search_items, search_users
 from tasteflow.serving.site import Site
 from tasteflow.store.addresses import advertised
 
-_Query = TypeVar("_Query", bound=Query)
 _QUICK_OPTIONS, _QUICK_N = {"n", "weights", "blend", "repeats"}, 100
 
 
@@ -81,8 +80,10 @@ def about(site: Site, query: Query) -> dict[str, Any]:
 
 
 def add_api(app: FastAPI, follower: Follower) -> None:
-    def add(path: str, kind: type[_Query], answer: Callable[[Site, _Query], Mapping[str, Any]], *methods: str) -> None:
-        def respond(state: State, query: _Query) -> Response:
+    def add[Asked: Query](
+        path: str, kind: type[Asked], answer: Callable[[Site, Asked], Mapping[str, Any]], *methods: str
+    ) -> None:
+        def respond(state: State, query: Asked) -> Response:
             with warnings_collected() as warnings:
                 return as_json({**answer(site_of(state), query), "warnings": [*warnings, *state.problems]})
 

@@ -1,7 +1,7 @@
 """Whether a source is ratings or events. That is inferred on a store's first run only, and kept from then on."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from tasteflow.config.schema import ColumnConfig
 from tasteflow.errors import InputError, quoted
@@ -26,10 +26,9 @@ class _Ingested(Protocol):
     def facts(self) -> Mapping[str, Any]: ...
 
 
-_Read = TypeVar("_Read", bound=_Ingested)
-
-
-def ingest_as_before(ingest: Callable[[ColumnConfig], _Read], given: ColumnConfig, earlier: Manifest | None) -> _Read:
+def ingest_as_before[Read: _Ingested](
+    ingest: Callable[[ColumnConfig], Read], given: ColumnConfig, earlier: Manifest | None
+) -> Read:
     """The `earlier` version's kind is passed on only where it makes a difference, so that its cache still serves."""
     before = earlier.data if earlier else {"columns": None}
     counted = given.count_col is None and (before["columns"] or {}).get("count")

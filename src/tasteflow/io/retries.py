@@ -1,16 +1,14 @@
 """Trying a source or a destination again."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from tasteflow.errors import TransientError
 
-_Result = TypeVar("_Result")
 
-
-def retrying(work: Callable[[], _Result], retries: int, announce: Callable[[str], None]) -> _Result:
+def retrying[Result](work: Callable[[], Result], retries: int, announce: Callable[[str], None]) -> Result:
     """After a TransientError, wait 1, 3, 9... seconds, up to a minute, and try again."""
 
     def tell(state: Any) -> None:

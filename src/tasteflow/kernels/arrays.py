@@ -2,7 +2,7 @@
 
 import math
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -15,10 +15,8 @@ Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 Arrays = dict[str, NDArray[Any]]
 
-_Array = TypeVar("_Array", bound=NDArray[Any])
 
-
-def frozen(array: _Array) -> _Array:
+def frozen[Values: NDArray[Any]](array: Values) -> Values:
     """A read-only view. Kernels then compile once for arrays in memory and arrays mapped from disk."""
     if not array.flags.writeable:
         return array
@@ -52,12 +50,12 @@ def keep_entries(starts: Ints, keep: Mask) -> tuple[Ints, Ints]:
     return picked.searchsorted(starts), picked
 
 
-def reduce_rows(operation: np.ufunc, values: _Array, starts: Ints) -> _Array:
+def reduce_rows[Values: NDArray[Any]](operation: np.ufunc, values: Values, starts: Ints) -> Values:
     """Each row's sum or maximum, say; 0 for an empty row."""
     filled = starts[1:] > starts[:-1]
     results = np.zeros(len(filled), values.dtype)
     results[filled] = operation.reduceat(values, starts[:-1][filled])
-    return cast(_Array, results)
+    return cast(Values, results)
 
 
 def growing_edges(size: int, first: int, growth: int, largest: int | None = None) -> Ints:

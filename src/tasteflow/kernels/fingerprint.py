@@ -4,11 +4,9 @@ Docstrings and whole-line comments do not count, so editing one refits and recom
 """
 
 import ast
-import gc
 import hashlib
 import re
 import sys
-import threading
 from collections.abc import Iterator
 from functools import cache
 from importlib.util import find_spec, resolve_name
@@ -17,7 +15,6 @@ from pathlib import Path
 # These decide what runs, not what it gives. Following them would tie every stage to every other.
 _NOT_FOLLOWED = {"tasteflow", "tasteflow.config.schema", "tasteflow.tasks.runtime.stage"}
 _DATA_FILE = re.compile(r"""["'](\w+\.(?:sql|jinja))["']""")
-_parsing = threading.Lock()
 
 
 @cache
@@ -48,7 +45,7 @@ def _read(module: str) -> tuple[dict[str, str], list[str]]:
         module if path.stem == "__init__" else module.rpartition(".")[0],
         ("tasteflow", module.split(".")[0]),
     )
-    for node in _simple_statements(_parse("\n".join(lines))):
+    for node in _simple_statements(ast.parse("\n".join(lines))):
         span = slice(node.lineno - 1, node.end_lineno)
         is_docstring = isinstance(node, ast.Expr) and re.fullmatch(r'\s*"""((?!""").)*"""', " ".join(lines[span]))
         kept[span] = [None if is_docstring else line for line in lines[span]]
@@ -63,18 +60,6 @@ def _read(module: str) -> tuple[dict[str, str], list[str]]:
     beside = {name: _path("tasteflow.sql") if name.endswith(".sql") else path for name in _DATA_FILE.findall(code)}
     files = [anchor.with_name(name) for name, anchor in beside.items()]
     return {module: code} | {file.name: file.read_text(encoding="utf-8") for file in files if file.exists()}, imported
-
-
-def _parse(text: str) -> ast.AST:
-    """Before Python 3.11.8, this fails if a collection lets a finaliser or another thread parse meanwhile."""
-    with _parsing:
-        collecting = gc.isenabled()
-        gc.disable()
-        try:
-            return ast.parse(text)
-        finally:
-            if collecting:
-                gc.enable()
 
 
 def _simple_statements(node: ast.AST) -> Iterator[ast.stmt]:

@@ -26,20 +26,20 @@ class Graph(NamedTuple):
     similarities: Floats
 
     @classmethod
-    def stored(cls, arrays: Mapping[str, NDArray[Any]], name: str) -> "Graph":
+    def stored(cls, arrays: Mapping[str, NDArray[Any]], name: str) -> Graph:
         return cls(*(arrays[f"{name}_{field}"] for field in cls._fields))
 
     @classmethod
-    def empty(cls, n_sources: int) -> "Graph":
+    def empty(cls, n_sources: int) -> Graph:
         return cls(np.zeros(n_sources + 1, np.int64), np.empty(0, np.uint32), np.empty(0, np.float32)).frozen()
 
     @classmethod
-    def of_links(cls, sources: Ints, targets: Ints, similarities: Floats, n_sources: int) -> "Graph":
+    def of_links(cls, sources: Ints, targets: Ints, similarities: Floats, n_sources: int) -> Graph:
         """Each row's links stay in the order given."""
         return cls(*_by_source(frozen(sources), frozen(targets), frozen(similarities), n_sources)).frozen()
 
     @classmethod
-    def of_streamed_links(cls, blocks: Iterable[Links], counts: Ints, first: int = 0) -> "Graph":
+    def of_streamed_links(cls, blocks: Iterable[Links], counts: Ints, first: int = 0) -> Graph:
         """The same from blocks of links, for the sources from `first` that have these `counts`. Others are passed over.
 
         A link may have a row of values.
@@ -53,7 +53,7 @@ class Graph(NamedTuple):
         return cls.joined(cls._dealt(own, counts[rows], first + rows.start) for rows, own in pairs)
 
     @classmethod
-    def _dealt(cls, blocks: Iterable[Links], counts: Ints, first: int) -> "Graph":
+    def _dealt(cls, blocks: Iterable[Links], counts: Ints, first: int) -> Graph:
         starts, graph = starts_of(counts), None
         ends, size = starts[:-1].astype(np.uint64), int(starts[-1])
         for sources, targets, values in blocks:
@@ -65,36 +65,36 @@ class Graph(NamedTuple):
         return graph._replace(similarities=graph.similarities.reshape(size, *values.shape[1:]))
 
     @classmethod
-    def joined(cls, parts: Iterable["Graph"]) -> "Graph":
+    def joined(cls, parts: Iterable[Graph]) -> Graph:
         """Their rows, one after the other."""
         lengths, *links = joined(part._replace(starts=np.diff(part.starts))._asdict() for part in parts).values()
         return cls(starts_of(lengths), *links)
 
-    def block(self, rows: slice) -> "Graph":
+    def block(self, rows: slice) -> Graph:
         """Consecutive rows, without copying their links."""
         starts = self.starts[rows.start : rows.stop + 1]
         span = slice(starts[0], starts[-1])
         return Graph(starts - starts[0], self.items[span], self.similarities[span])
 
-    def parts(self) -> Iterable[tuple[slice, "Graph"]]:
+    def parts(self) -> Iterable[tuple[slice, Graph]]:
         """Each partition's rows, and its block."""
         return ((rows, self.block(rows)) for rows in row_partitions(self.starts))
 
-    def frozen(self) -> "Graph":
+    def frozen(self) -> Graph:
         return Graph(frozen(self.starts), frozen(self.items), frozen(self.similarities))
 
     def arrays(self, name: str) -> Arrays:
         return {f"{name}_{field}": array for field, array in self._asdict().items()}
 
-    def where(self, keep: Mask) -> "Graph":
+    def where(self, keep: Mask) -> Graph:
         starts, picked = keep_entries(self.starts, keep)
         return Graph(starts, self.items[picked], self.similarities[picked])
 
-    def take(self, rows: Ints) -> "Graph":
+    def take(self, rows: Ints) -> Graph:
         starts, picked = take_rows(self.starts[rows], self.starts[rows + 1])
         return Graph(starts, self.items[picked], self.similarities[picked])
 
-    def into(self, rows: Ints) -> "Graph":
+    def into(self, rows: Ints) -> Graph:
         """The links of the given rows, reversed: from each item to the places in `rows` that link to it."""
         starts, items, similarities = self.take(rows)
         return Graph.of_links(items, entry_rows(starts), similarities, len(self.starts) - 1)
@@ -119,7 +119,7 @@ class Graph(NamedTuple):
         return _sums_among(*self, frozen(starts), frozen(sources), frozen(inputs), frozen(targets))
 
     def strongest(
-        self, inputs: "Graph", n_targets: int, keep: int, banned: tuple[Ints, Ints], taken: Ints
+        self, inputs: Graph, n_targets: int, keep: int, banned: tuple[Ints, Ints], taken: Ints
     ) -> tuple[Ints, Floats]:
         """For each row of `inputs`, the `keep` targets with the greatest positive sums, and then −1; and the sums.
 

@@ -8,12 +8,10 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from tasteflow.folders import private_folders
 from tasteflow.kernels.fingerprint import fingerprint
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "nsz"}
@@ -79,8 +77,8 @@ def _off_main_thread(compile_: Callable[[Any], Any], signature: Any) -> Any:
         return pool.submit(compile_, signature).result()
 
 
-def kernel(function: _Function) -> _Function:
-    return cast(_Function, _Kernel(function))
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
+    return cast(Function, _Kernel(function))
 
 
 def fixed(count: int) -> tuple[int, ...]:

@@ -2,21 +2,19 @@
 
 from collections.abc import Callable
 from threading import Lock
-from typing import Any, Generic, TypeVar
-
-_Value = TypeVar("_Value")
+from typing import Any
 
 
-class Lazy(Generic[_Value]):
+class Lazy[Value]:
     """It is made once in each process that asks for it, and travels as the call that makes it."""
 
-    def __init__(self, make: Callable[[], _Value]) -> None:
-        self._make, self._made, self._lock = make, list[_Value](), Lock()
+    def __init__(self, make: Callable[[], Value]) -> None:
+        self._make, self._made, self._lock = make, list[Value](), Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Lazy, (self._make,)
 
-    def get(self) -> _Value:
+    def get(self) -> Value:
         with self._lock:
             self._made = self._made or [self._make()]
         return self._made[0]

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, Literal, NamedTuple, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,7 +55,7 @@ class Settings:
     SCORING_ONLY: ClassVar[tuple[str, ...]] = ()
     """Settings that the fit does not use."""
 
-    ADAPTED: ClassVar[dict[str, "Ladder"]] = {}
+    ADAPTED: ClassVar[dict[str, Ladder]] = {}
     """Settings that, left as None, are chosen on the validation slice."""
     REPLACED: ClassVar[dict[str, str]] = {}
     """Settings that have gone, each with the one to use in its place."""
@@ -88,7 +88,7 @@ class Settings:
         """For data that is events alone. A model that can do without a part that predicts ratings drops it here."""
         return self
 
-    def check_parts(self, parts: Sequence[tuple["Family", "Settings"]]) -> str | None:
+    def check_parts(self, parts: Sequence[tuple[Family, Settings]]) -> str | None:
         """What it needs of them, if they will not do."""
         return None
 
@@ -100,10 +100,7 @@ class Settings:
         return self
 
 
-_Settings = TypeVar("_Settings", bound=Settings)
-
-
-class Model(ABC, Generic[_Settings]):
+class Model[Chosen: Settings](ABC):
     """Arrays by item have one more row at the end, which stands for an unknown item."""
 
     scores_are_ratings: ClassVar[bool] = False
@@ -120,9 +117,9 @@ class Model(ABC, Generic[_Settings]):
     def __init__(
         self,
         arrays: Mapping[str, NDArray[Any]],
-        settings: _Settings,
+        settings: Chosen,
         n_items: int,
-        parts: Mapping[str, "Model[Any]"] | None = None,
+        parts: Mapping[str, Model[Any]] | None = None,
     ) -> None:
         self.parts = parts or {}
         self.arrays = {name: frozen(array) for name, array in arrays.items()}
@@ -174,7 +171,7 @@ class Model(ABC, Generic[_Settings]):
         raise NotImplementedError
 
 
-class Rater(Model[_Settings]):
+class Rater[Chosen: Settings](Model[Chosen]):
     """A model that predicts ratings. It is never shown an event, and is not trained where there are only those."""
 
     scores_are_ratings: ClassVar[bool] = True
@@ -210,7 +207,7 @@ class Blocks(Protocol):
     @property
     def rows(self) -> Sequence[slice]: ...
 
-    def run(self, numbers: slice) -> "Blocks": ...
+    def run(self, numbers: slice) -> Blocks: ...
 
     def read(self) -> Sequence[RowBlock]: ...
 
@@ -274,7 +271,7 @@ class Family:
     """Whether its fit keeps all the ratings in memory. A cluster's workers are checked for room before it starts."""
     baseline: bool = False
     """Whether it is the simple list that others are set against."""
-    earlier: tuple["Family", ...] = ()
+    earlier: tuple[Family, ...] = ()
     """Its earlier revisions, oldest first. Stored versions are answered by the revision that made them."""
 
     @property

@@ -64,13 +64,13 @@ class Entry:
     """Of the family, counted from 1, if it is not the latest."""
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "Entry":
+    def from_json(cls, stored: Mapping[str, Any]) -> Entry:
         name, values, revision = stored["family"], stored["settings"], stored.get("revision", 1)
         try:
             latest = load_family(name)
             kind = (*latest.earlier, latest)[revision - 1]
             return cls(name, kind.settings(**values), None if kind is latest else revision)
-        except (MissingFamily, TypeError, IndexError):  # the package may have renamed a setting since
+        except MissingFamily, TypeError, IndexError:  # the package may have renamed a setting since
             if name in built_in():
                 raise
             return cls(name, _Unread(values), revision)
@@ -105,10 +105,10 @@ class Entry:
         kind, declared = self.kind, installed()[self.family].module
         return fingerprint(declared, kind.fit.partition(":")[0], kind.settings.__module__, kind.model.__module__)
 
-    def changed(self, **settings: Any) -> "Entry":
+    def changed(self, **settings: Any) -> Entry:
         return replace(self, settings=replace(self.settings, **settings))
 
-    def started(self, n_ratings: int) -> "Entry":
+    def started(self, n_ratings: int) -> Entry:
         """With each unset setting at the start of its ladder."""
         starts = {
             name: rounded(ladder.start * max(n_ratings, 1) ** ladder.growth)
@@ -117,7 +117,7 @@ class Entry:
         }
         return self.changed(**starts)
 
-    def for_fit(self) -> "Entry":
+    def for_fit(self) -> Entry:
         """Less what only scoring uses, so that entries which differ in just that share a fit."""
         return self.changed(**dict.fromkeys(self.settings.SCORING_ONLY))
 

@@ -21,7 +21,7 @@ class Caps(NamedTuple):
     groups: Ints
     most: Ints
 
-    def __and__(self, other: "Caps") -> "Caps":
+    def __and__(self, other: Caps) -> Caps:
         order = np.argsort(np.concatenate([entry_rows(self.starts), entry_rows(other.starts)]), kind="stable")
         groups = np.concatenate([self.groups, other.groups + len(self.most)])
         return Caps(self.starts + other.starts, groups[order], np.concatenate([self.most, other.most]))

@@ -1,8 +1,6 @@
 """Answers as JSON. The command line's --json and the HTTP API give the same ones."""
 
-from typing import Any
-
-from typing_extensions import TypedDict  # pydantic cannot describe the standard library's before Python 3.12
+from typing import Any, TypedDict
 
 from tasteflow.data.feedback import Feedback
 from tasteflow.data.weights import Blend

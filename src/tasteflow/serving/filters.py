@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 from itertools import chain
 from numbers import Real
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -26,8 +26,8 @@ from tasteflow.serving.ratings import rating_columns
 from tasteflow.serving.version import Choice, Version
 from tasteflow.text import as_number
 
-Conditions: TypeAlias = str | Sequence[str] | Mapping[str, Any]
-Listed: TypeAlias = tuple[list[object] | None, list[object] | None]
+type Conditions = str | Sequence[str] | Mapping[str, Any]
+type Listed = tuple[list[object] | None, list[object] | None]
 """The only items that may be listed, and those that never may."""
 
 _CONDITION = re.compile(r"([^<>=!~]+)(<=|>=|!=|<|>|=|~)(.+)", re.DOTALL)
@@ -42,7 +42,7 @@ class Filters:
     min_predicted: float | None = None
 
     @classmethod
-    def of(cls, version: Version, options: ListOptions, listed: Listed | None = None) -> "Filters":
+    def of(cls, version: Version, options: ListOptions, listed: Listed | None = None) -> Filters:
         """`listed` saves reading the options' tables again."""
         if not isinstance(options.n, int | np.integer) or options.n < 1:
             raise InputError(f"A list needs at least one place, and n is {options.n!r}.")
@@ -57,7 +57,7 @@ class Filters:
         caps = version.cached(_recent)(_caps, limits) if limits else None
         return cls(_allowed_items(version, options, listed or listed_in(version, options)), caps, least)
 
-    def __and__(self, other: "Filters") -> "Filters":
+    def __and__(self, other: Filters) -> Filters:
         """What both let through."""
         masks = [each.allowed for each in (self, other) if each.allowed is not None]
         least = [each.min_predicted for each in (self, other) if each.min_predicted is not None]

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from tasteflow.io.columns.names import Role
 from tasteflow.serving.version import Version
@@ -10,7 +10,7 @@ from tasteflow.serving.version import Version
 if TYPE_CHECKING:
     import pandas as pd
 
-IdSource: TypeAlias = "Iterable[object] | os.PathLike[str] | pd.DataFrame"
+type IdSource = Iterable[object] | os.PathLike[str] | pd.DataFrame
 
 
 def listed_ids(source: IdSource, role: Role, version: Version) -> list[object]:

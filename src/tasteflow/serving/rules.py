@@ -32,7 +32,7 @@ class RuleTables:
     preferences: dict[str, dict[str, str]]
 
     @classmethod
-    def read(cls, version: Version, options: ExportOptions) -> "RuleTables":
+    def read(cls, version: Version, options: ExportOptions) -> RuleTables:
         users, pairs, preferences = options.leave_out_users, None, {}
         if options.leave_out_pairs is not None or options.preferences is not None:
             from tasteflow.io.queries import read_pairs, read_preferences

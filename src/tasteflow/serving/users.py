@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,8 +23,8 @@ from tasteflow.text import as_id
 if TYPE_CHECKING:
     from tasteflow.io.formats.table import TableSource
 
-Review: TypeAlias = float | Mapping[str, float]
-RatingsSource: TypeAlias = "Mapping[Any, Review | None] | Iterable[object] | TableSource"
+type Review = float | Mapping[str, float]
+type RatingsSource = Mapping[Any, Review | None] | Iterable[object] | TableSource
 
 VISITOR = ""
 """The ID of someone who has none. No stored user can have it."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +24,6 @@ from tasteflow.store.manifest import Manifest
 from tasteflow.store.versions import Store
 
 _SCORERS_KEPT = 32
-_Derived = TypeVar("_Derived")
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,7 @@ class Version:
         return Version, (self.store, self.manifest, self._is_served)
 
     @classmethod
-    def open(cls, store: Store, version: str | None = None) -> "Version":
+    def open(cls, store: Store, version: str | None = None) -> Version:
         forgetting, manifest = last_forgetting(store), store.manifest(version)
         store.place.trim_copies(forgetting)
         try:
@@ -137,11 +136,11 @@ class Version:
         """Which items the items file has. Format 2 and earlier do not say."""
         return self._rows.arrays("catalogued").get("items", False)
 
-    def cached(self, derive: Callable[["Version"], _Derived]) -> _Derived:
+    def cached[Derived](self, derive: Callable[[Version], Derived]) -> Derived:
         """What many queries need, worked out on first use."""
         if derive not in self._derived:
             self._derived[derive] = derive(self)
-        derived: _Derived = self._derived[derive]
+        derived: Derived = self._derived[derive]
         return derived
 
     @cached_property

@@ -65,7 +65,7 @@ class Artifact:
         self.place.fetch(self.folder, self.files)
         return self.place.root / self.folder
 
-    def part(self, name: str) -> "Artifact":
+    def part(self, name: str) -> Artifact:
         if name not in self._parts:
             self._parts[name] = Artifact(self.place, self.name, name, self._index)
         return self._parts[name]

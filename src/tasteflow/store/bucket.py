@@ -33,7 +33,7 @@ _STALE_SECONDS = 0.5
 _MARK = "versions/.store"
 
 
-def bucket_at(address: str) -> "Bucket":
+def bucket_at(address: str) -> Bucket:
     if not _ADDRESS.fullmatch(address := address.rstrip("/")):
         raise InputError("A store is a folder, or an address such as s3://bucket/prefix, with no keys in it.")
     endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL", "")
@@ -41,7 +41,7 @@ def bucket_at(address: str) -> "Bucket":
 
 
 @cache
-def _bucket(address: str, endpoint: str) -> "Bucket":
+def _bucket(address: str, endpoint: str) -> Bucket:
     """One for the process, as it knows which leases that holds."""
     return Bucket(address, endpoint)
 

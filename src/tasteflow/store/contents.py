@@ -4,9 +4,10 @@ import hashlib
 import json
 import mmap
 import os
-import re
 from collections.abc import Mapping
+from io import BytesIO
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -21,10 +22,7 @@ from tasteflow.store.files import at_once, file_stamp, is_marked
 Records = Mapping[str, Mapping[str, Any]]
 """By file: its `sha256` and its `stamp`."""
 
-_ARRAY_HEADER = re.compile(
-    rb"(?s)\x93NUMPY.{4}\{'descr': '(?P<type>[^']+)', 'fortran_order': False, 'shape': (?P<shape>\(.*?\)), \} *\n"
-)
-"""NumPy's own reader uses `ast`, which before Python 3.11.8 can fail when two threads are in it at once."""
+_LONGEST_HEADER = 4096
 
 
 class DamagedArtifact(InputError):
@@ -48,7 +46,7 @@ class Contents:
                 except FileNotFoundError:  # a packed file appears before the plain one goes
                     self._map(name, packing.PACKED)
                     self._packed.add(name)
-            except (FileNotFoundError, ValueError):
+            except FileNotFoundError, ValueError:
                 raise DamagedArtifact(path / name) from None
 
     def _map(self, name: str, ending: str) -> None:
@@ -84,10 +82,13 @@ class Contents:
 
     def array(self, name: str) -> NDArray[Any]:
         mapped = self.read(f"{name}.npy")
-        if not (header := _ARRAY_HEADER.match(mapped)):
-            raise DamagedArtifact(self._path / f"{name}.npy")
-        shape = [int(size) for size in re.findall(rb"\d+", header["shape"])]
-        return frozen(np.frombuffer(mapped, header["type"].decode(), offset=header.end()).reshape(shape))
+        header = BytesIO(mapped[:_LONGEST_HEADER])
+        try:
+            np.lib.format.read_magic(header)
+            shape, _, dtype = np.lib.format.read_array_header_1_0(header)
+        except ValueError, TokenError:
+            raise DamagedArtifact(self._path / f"{name}.npy") from None
+        return frozen(np.frombuffer(mapped, dtype, offset=header.tell()).reshape(shape))
 
     def arrays(self, part: str = "") -> Arrays:
         """Every array directly in a subfolder, or at the top."""

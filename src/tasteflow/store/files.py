@@ -11,14 +11,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
+from typing import Any
 from uuid import uuid4
 
 from tasteflow.errors import InputError
 from tasteflow.store.locks import lock
-
-_Subject = TypeVar("_Subject")
-_Result = TypeVar("_Result")
 
 UNREADABLE = (FileNotFoundError, json.JSONDecodeError, UnicodeDecodeError, LookupError, TypeError, AttributeError)
 """What a missing or damaged JSON file raises. Not ValueError, which a bucket's refusal is too."""
@@ -28,7 +25,7 @@ _DAY = 86_400
 _UUID = "[0-9a-f]" * 32
 
 
-def at_once(work: Callable[[_Subject], _Result], subjects: Iterable[_Subject]) -> list[_Result]:
+def at_once[Subject, Result](work: Callable[[Subject], Result], subjects: Iterable[Subject]) -> list[Result]:
     """For files, so that they wait for the disk or the network together."""
     with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
         return list(pool.map(work, subjects))

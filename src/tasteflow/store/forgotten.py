@@ -20,7 +20,7 @@ class Forgotten:
     hashes: list[str] = field(default_factory=list)
 
     @classmethod
-    def read(cls, store: Store) -> "Forgotten":
+    def read(cls, store: Store) -> Forgotten:
         try:
             stored = json.loads(store.place.read(_FILE))
             return cls(stored["key"], stored["hashes"])
@@ -42,11 +42,11 @@ class Forgotten:
         known = set(self.hashes)
         return [user for user in users if not known.isdisjoint(map(self._hash, spellings(user)))]
 
-    def adding(self, users: Iterable[str]) -> "Forgotten":
+    def adding(self, users: Iterable[str]) -> Forgotten:
         keyed = Forgotten(self.key or secrets.token_hex(32))
         return Forgotten(keyed.key, sorted({*self.hashes, *map(keyed._hash, users)}))
 
-    def without(self, users: Iterable[str]) -> "Forgotten":
+    def without(self, users: Iterable[str]) -> Forgotten:
         return Forgotten(
             self.key, sorted({*self.hashes} - {self._hash(each) for user in users for each in spellings(user)})
         )

@@ -29,10 +29,10 @@ class Freshness:
     longest_pause: float = 0.0
 
     @classmethod
-    def first(cls, manifest: Manifest, time: float) -> "Freshness":
+    def first(cls, manifest: Manifest, time: float) -> Freshness:
         return cls(manifest.data["digest"], manifest.data["ratings"], manifest.data["newest"], time)
 
-    def after(self, manifest: Manifest, time: float) -> "Freshness":
+    def after(self, manifest: Manifest, time: float) -> Freshness:
         seen = Freshness.first(manifest, time)
         # A dead source still loses rows, to a sliding window or to `forget`.
         only_lost = seen.ratings < self.ratings and (seen.newest or 0) <= (self.newest or 0)

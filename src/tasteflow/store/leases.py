@@ -44,7 +44,7 @@ class Leases:
         for lease in list(self._held):
             lease.require()
 
-    def _try(self, folder: str, shared: bool) -> "_Lease | None":
+    def _try(self, folder: str, shared: bool) -> _Lease | None:
         own = f"{'shared' if shared else 'sole'}-{uuid4().hex}"
         lease, is_free = _Lease(self._objects, f"{folder}/{own}"), False
         try:

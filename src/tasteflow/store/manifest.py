@@ -90,7 +90,7 @@ class Manifest:
         return {"format": FORMAT, **asdict(self), "models": models, "champions": self.champions}
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Manifest":
+    def from_json(cls, stored: dict[str, Any]) -> Manifest:
         require_known_format(stored)
         values = {field.name: stored[field.name] for field in fields(cls)}
         values["scales"] = [Scale(**scale) for scale in stored["scales"]]

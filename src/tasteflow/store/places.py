@@ -132,13 +132,13 @@ class Folder(Place):
     def changed(self, name: str) -> object:
         try:
             return os.stat(f"{self.address}/{name}").st_mtime_ns  # noqa: PTH116  (pathlib takes five times as long)
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return None
 
     def names(self, folder: str) -> list[str] | None:
         try:
             return [path.name for path in (self.root / folder).iterdir()]
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return None
 
     def stamps(self, folder: str) -> dict[str, Stamp]:

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from tasteflow.errors import InputError, unknown
 from tasteflow.store.artifacts import Artifact
@@ -16,8 +16,6 @@ from tasteflow.store.history import Action, Event, History
 from tasteflow.store.locks import lock
 from tasteflow.store.manifest import FORMAT, Manifest, require_known_format
 from tasteflow.store.places import POINTER, place_at
-
-_Parsed = TypeVar("_Parsed")
 
 _MANIFEST = re.compile(r"[0-9a-f]{12}\.json")
 
@@ -154,14 +152,14 @@ class Store:
     def artifact(self, manifest: Manifest, stage: str) -> Artifact:
         return Artifact(self.place, manifest.artifacts[stage])
 
-    def _parsed(self, name: str, stored: bytes, parse: Callable[[dict[str, Any]], _Parsed]) -> _Parsed:
+    def _parsed[Parsed](self, name: str, stored: bytes, parse: Callable[[dict[str, Any]], Parsed]) -> Parsed:
         try:
             found = json.loads(stored)
             require_known_format(found)
             return parse(found)
         except InputError:
             raise
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             raise DamagedFile(
                 f"{self.address}/{name} is missing or damaged. Restore it, or delete it and train again."
             ) from None

@@ -100,7 +100,7 @@ def _read_long(
     aspects = names.aspect_names(roles.aspects, roles.rating)
     if trained and trained["columns"]:
         known = dict(zip(trained["columns"]["aspects"], trained["aspects"], strict=True))
-        aspects = list(map(known.get, roles.aspects, aspects))
+        aspects = list(map(known.get, roles.aspects, aspects, strict=True))
     headers = [roles.rating or "", *roles.aspects]
     missing = _known_markers(given, trained, dict(zip(["overall", *aspects], headers, strict=True)))
     reading = read_scales({header: values_of(header) for header in headers}, given.scale, missing)

@@ -45,7 +45,7 @@ class Values:
     def count(self, number: float) -> int:
         return int(self.counts[self.numbers == number].sum())
 
-    def without(self, numbers: Sequence[float]) -> "Values":
+    def without(self, numbers: Sequence[float]) -> Values:
         kept = ~np.isin(self.numbers, numbers)
         return replace(self, numbers=self.numbers[kept], counts=self.counts[kept])
 

@@ -51,7 +51,7 @@ def gunzip_in_place(download: Path) -> None:
         try:
             with gzip.open(packed) as stream:
                 _copy(stream, download, packed)  # type: ignore[arg-type]
-        except (EOFError, zlib.error, gzip.BadGzipFile):
+        except EOFError, zlib.error, gzip.BadGzipFile:
             raise TransientError("the download is cut short or damaged") from None
         packed.unlink()
 

@@ -92,7 +92,7 @@ def frame_as_arrow(frame: pd.DataFrame) -> pa.Table:
     return pa.table(columns, names=[as_id(header) for header in frame.columns])
 
 
-def _as_array(column: "pd.Series[Any]") -> pa.Array:
+def _as_array(column: pd.Series[Any]) -> pa.Array:
     """Arrow has no sparse type, and would store a period as a bare number."""
     if isinstance(column.dtype, pd.SparseDtype | pd.CategoricalDtype):
         column = pd.Series(column.to_numpy())

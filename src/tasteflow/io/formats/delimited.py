@@ -166,7 +166,7 @@ def _load_tidy(
     }
     try:
         database.execute(_READ.format(name=name, most=limits.LINE_LENGTH), parameters)
-    except (duckdb.InvalidInputException, duckdb.NotImplementedException):
+    except duckdb.InvalidInputException, duckdb.NotImplementedException:
         return None
     # A blank row, a remark, a second header, or a space before a quote.
     blank = " AND ".join(f"coalesce(c{index}, ' ') <= ' '" for index in range(1, min(width, 3)))

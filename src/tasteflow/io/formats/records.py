@@ -32,7 +32,7 @@ def load_json_array(database: DuckDBPyConnection, path: Path, encoding: str, nam
         values = document.values() if isinstance(document, dict) else [document]
         objects, *others = (value for value in values if isinstance(value, list) and value)
         records = [dict(_flattened(each)) for each in objects]
-    except (ValueError, AttributeError, RecursionError):
+    except ValueError, AttributeError, RecursionError:
         raise InputError(f"{label} is cut short or damaged: it starts as a JSON array of objects.") from None
     if others:
         raise InputError(f"{label} is a JSON document with several arrays. Save the one that holds the rows by itself.")
@@ -48,7 +48,7 @@ def load_json_lines(database: DuckDBPyConnection, lines: Callable[[], Iterator[s
             try:
                 if line.strip():
                     yield number, dict(_flattened(_DECODER.decode(line)))
-            except (ValueError, AttributeError, RecursionError):
+            except ValueError, AttributeError, RecursionError:
                 if not line.endswith("\n"):
                     raise InputError(f"{label} is cut short: line {number:,} ends in the middle.") from None
                 malformed.append(Located(label, number, line.strip(), "text that is not a JSON object"))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from tasteflow.errors import InputError
 
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from duckdb import DuckDBPyConnection
 
-TableSource: TypeAlias = "str | Path | pd.DataFrame"
+type TableSource = str | Path | pd.DataFrame
 
 Purpose = Literal["ratings", "items", "list"]
 """What the table is wanted for, which says which file of an archive it is."""

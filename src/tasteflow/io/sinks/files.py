@@ -73,7 +73,7 @@ def versions_in(path: Path) -> Iterator[str | None]:
         with pa.input_stream(path, _compression(path)) as stream:
             for batch in _version_batches(stream, format_of(path)):
                 yield from batch["version"].unique().to_pylist()
-    except (pa.ArrowException, KeyError):
+    except pa.ArrowException, KeyError:
         yield None
     except OSError as error:
         if error.errno:  # from the system. Arrow's own say that the bytes are not in this format.

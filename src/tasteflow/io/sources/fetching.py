@@ -22,7 +22,7 @@ class Source:
     partitions: tuple[dict[str, str | None], ...] = ()
 
     @classmethod
-    def of(cls, *files: Path, is_local: bool = True, in_folders: bool = False) -> "Source":
+    def of(cls, *files: Path, is_local: bool = True, in_folders: bool = False) -> Source:
         for file in files:
             require_file(file)
         stamps = tuple(map(_stamp, files))

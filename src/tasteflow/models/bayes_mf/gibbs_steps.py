@@ -41,7 +41,7 @@ class Blocks:
     heard: Floats
 
     @classmethod
-    def cut(cls, counts: Ints, ratings_of: Callable[[slice], Graph], *by_row: NDArray[Any]) -> "Blocks":
+    def cut(cls, counts: Ints, ratings_of: Callable[[slice], Graph], *by_row: NDArray[Any]) -> Blocks:
         costs = counts + 10
         return cls(balanced_blocks(costs, 2 * (1 + int(costs.sum()) // (2 * _WORK_PER_BLOCK))), ratings_of, *by_row)
 
@@ -49,7 +49,7 @@ class Blocks:
         own = slice(rows.start - self.rows[0].start, rows.stop - self.rows[0].start)
         return self.features[own], self.hashes[own], self.heard[own]
 
-    def run(self, numbers: slice) -> "Blocks":
+    def run(self, numbers: slice) -> Blocks:
         rows = self.rows[numbers]
         return Blocks(rows, self.ratings_of, *self._by_row(slice(rows[0].start, rows[-1].stop)))
 

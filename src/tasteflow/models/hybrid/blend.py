@@ -90,7 +90,7 @@ def learn_blends(past: Iterable[Outcome], given: Mapping[str, Coefficients]) -> 
     return blends | dict(given)
 
 
-def _in_blocks(outcome: Outcome, examples: "partial[Arrays]") -> Iterable[Arrays]:
+def _in_blocks(outcome: Outcome, examples: partial[Arrays]) -> Iterable[Arrays]:
     return outcome.map_blocks(examples, even_blocks(len(outcome.users), _USERS_PER_BLOCK))
 
 

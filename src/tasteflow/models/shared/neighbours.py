@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, ClassVar, TypeVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 from annotated_types import Ge, Gt
@@ -39,10 +39,7 @@ class NeighbourSettings(SimilaritySettings):
     SCORING_ONLY: ClassVar[tuple[str, ...]] = ("damping",)
 
 
-_Settings = TypeVar("_Settings", bound=SimilaritySettings)
-
-
-class NeighbourModel(Rater[_Settings]):
+class NeighbourModel[Chosen: SimilaritySettings](Rater[Chosen]):
     """The neighbours stay those of the trained weights; other weights re-weight the user's ratings."""
 
     @property
@@ -131,7 +128,7 @@ class Neighbours(NeighboursByRating):
         return shares
 
 
-class WithoutBiases(NeighbourModel[_Settings]):
+class WithoutBiases[Chosen: SimilaritySettings](NeighbourModel[Chosen]):
     def user_biases(self, users: Histories) -> Floats:
         return np.zeros((len(users), users.ratings.shape[1]), np.float32)
 
