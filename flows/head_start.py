@@ -8,6 +8,7 @@ from tasteflow.config.schema import Config
 from tasteflow.config.secrets import is_url
 from tasteflow.flows.models import train_models
 from tasteflow.flows.prepare import divide, read_ratings
+from tasteflow.tasks.runtime.compute import HeadStart
 from tasteflow.tasks.runtime.stage import Run
 
 
@@ -19,5 +20,5 @@ def head_start(config: Config, is_over: Callable[[], bool]) -> None:
     if config.scheduler or any(is_url(getattr(config.data, name) or "") for name in DATA_INPUTS):
         return
     config = config.model_copy(update={"retries": 0})
-    with suppress(Exception), Run.start(config, head_start_is_over=is_over) as run:
+    with suppress(Exception), Run.start(config, HeadStart(is_over)) as run:
         train_models(run, config, divide(run, config, read_ratings(run, config)))

@@ -140,7 +140,7 @@ def _with_shared[Result](value: Any, run: Callable[[Any], Result]) -> Result:
 def _get(graph: Any, keys: Any, **_: Any) -> Any:
     if cluster := current().cluster:
         return cluster.get(graph, keys)
-    callbacks = [Callback(posttask=_report_progress)._callback]
+    callbacks = [Callback(posttask=_after_block)._callback]
     return dask.threaded.get(graph, keys, num_workers=thread_count(), callbacks=callbacks)
 
 
@@ -160,7 +160,8 @@ def on_worker[Result](function: Parcel[Callable[..., Result]], *arguments: Any) 
         return _call(function, *arguments)
 
 
-def _report_progress(key: Any, result: Any, graph: Any, state: dict[str, Any], worker: Any) -> None:
+def _after_block(key: Any, result: Any, graph: Any, state: dict[str, Any], worker: Any) -> None:
+    current().require_wanted()
     left = sum(len(state[status]) for status in ("ready", "waiting", "running"))
     progress.advance(len(state["finished"]), len(state["finished"]) + left)
 

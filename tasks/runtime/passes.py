@@ -31,8 +31,7 @@ class Threads:
 
     def map(self, function: Callable[[Any], Any], blocks: Sequence[Any]) -> list[Any]:
         """The calling thread takes blocks too, which saves waking one more, and lets Ctrl-C reach it."""
-        if cluster := current().cluster:
-            cluster.require_not_ended()
+        current().require_wanted()
         results, waiting = [None] * len(blocks), iter(range(len(blocks)))
 
         def work() -> None:

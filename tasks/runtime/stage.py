@@ -32,7 +32,7 @@ from tasteflow.store.artifacts import Artifact, Facts, digest_of
 from tasteflow.store.compaction import is_trial
 from tasteflow.store.forgotten import last_forgetting
 from tasteflow.store.versions import Store
-from tasteflow.tasks.runtime.compute import TURN, Compute, DataSize, library_versions
+from tasteflow.tasks.runtime.compute import TURN, Compute, DataSize, HeadStart, library_versions
 from tasteflow.text import progress
 
 _MOST_AT_ONCE = 16
@@ -50,8 +50,6 @@ class Run:
     store: Store
     compute: Compute
     _threads: ThreadPoolExecutor
-    _head_start_is_over: Callable[[], bool] | None = None
-    """Set for a run that builds stages ahead of its flow, with no Prefect."""
     suffix: str = ""
     stages: list[dict[str, Any]] = field(default_factory=list)
     artifacts: dict[str, Artifact] = field(default_factory=dict)
@@ -64,7 +62,7 @@ class Run:
 
     @classmethod
     @contextmanager
-    def start(cls, config: Config, head_start_is_over: Callable[[], bool] | None = None) -> Iterator[Run]:
+    def start(cls, config: Config, head_start: HeadStart | None = None) -> Iterator[Run]:
         """While it lasts, `gc` removes nothing."""
         store = Store(config.store)
         store.create()
@@ -78,11 +76,11 @@ class Run:
 
                 cluster = Cluster(stack.enter_context(connect(config.scheduler)), ended.is_set, announce=announce)
                 check_cluster(cluster.client, store, config.entries().values())
-            compute = Compute(config.workers, config.sql_memory, cluster)
+            compute = Compute(config.workers, config.sql_memory, cluster, head_start)
             # Stages side by side must stop before the client closes: a call to it then may never return.
             threads = stack.enter_context(ThreadPoolExecutor(_MOST_AT_ONCE))
             stack.callback(ended.set)
-            yield cls(store, compute, threads, head_start_is_over)
+            yield cls(store, compute, threads)
 
     def each[Subject, Result](self, work: Callable[[Subject], Result], subjects: Sequence[Subject]) -> list[Result]:
         """Side by side on a cluster, where earlier subjects go first. On threads one stage has every core already."""
@@ -150,9 +148,8 @@ class Run:
             self._rebuilders[name] = make
             return artifacts.find(place, name, dropped_too=is_trial(label)) or make()
 
-        if self._head_start_is_over:
-            if self._head_start_is_over():
-                raise InterruptedError("The flow can begin.")
+        if head_start := self.compute.head_start:
+            head_start.require_not_over()
             return find_or_make()
         return self._as_task(label, find_or_make, inputs)
 

@@ -118,7 +118,7 @@ FORMS = {
     "two files joined": lambda f: text(f[:-4]) + text(f[-4:]),
     "row numbers": lambda f: text(f, index=True),
     "row numbers as R writes them": lambda f: text(f, index=True, index_label=False),
-    "trailing delimiters": lambda f: text(f, lineterminator=",\n"),
+    "trailing delimiters": lambda f: text(f).replace("\n", ",\n"),
     "case and spacing": lambda f: text(
         f, header=[" User ID ", "ITEM_ID", "Item  Name", "Rating", " AROMA", "TimeStamp"]
     ),

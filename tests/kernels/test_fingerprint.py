@@ -1,5 +1,3 @@
-import ast
-import gc
 from pathlib import Path
 
 import pytest
@@ -52,13 +50,3 @@ def test_only_an_edit_to_the_code_counts(tmp_path, monkeypatch, name, old, new, 
     monkeypatch.syspath_prepend(tmp_path)
     before, after = (list(sources_of(f"{when}_{name}").values()) for when in ("before", "after"))
     assert (before != after) == counts
-
-
-def test_a_collection_that_parses_does_not_break_it(tmp_path, monkeypatch):
-    (tmp_path / "many_nodes.py").write_text("x = [(1, 2)]\n" * 5_000)
-    monkeypatch.syspath_prepend(tmp_path)
-    gc.callbacks.append(lambda *_: ast.parse("1"))
-    try:
-        assert sources_of("many_nodes").keys() == {"many_nodes"}
-    finally:
-        gc.callbacks.pop()

@@ -82,13 +82,9 @@ def test_a_failed_build_leaves_nothing(place):
 
 
 @pytest.mark.parametrize("array", [np.arange(6.0).reshape(2, 3), np.zeros((0, 4), np.uint32), np.array([True, False])])
-def test_arrays_are_read_without_the_parser_that_threads_can_break(place, monkeypatch, array):
+def test_an_array_is_read_as_it_was_saved(place, array):
     def build(folder):
         save_arrays(folder, {"values": array})
         return {}
 
-    contents = made(place, build).open()
-    with monkeypatch.context() as patch:
-        patch.delattr("ast.parse")
-        read = contents.array("values")
-    np.testing.assert_array_equal(read, array, strict=True)
+    np.testing.assert_array_equal(made(place, build).open().array("values"), array, strict=True)

@@ -90,7 +90,7 @@ def changed_ratings(overlap: Overlap, rival: str) -> Iterator[Finding]:
     for name in overlap.columns:
         before, after = overlap.kept_ratings(name)
         changed = weights[np.abs(after - before) > _SAME_RATING].sum()
-        if changed <= max(_HARMLESS_EDITS, _HARMLESS_SHARE * weights.sum()):
+        if changed <= max(_HARMLESS_EDITS, _HARMLESS_SHARE * float(weights.sum())):
             continue
         random = np.random.default_rng(0)
         drawn = (random.choice(ratings, 10_000, p=weights / weights.sum()) for ratings in (before, after))
