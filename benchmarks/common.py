@@ -29,6 +29,6 @@ def print_markdown(title: str, rows: list[dict[str, object]], digits: int = 4) -
 
 
 def run_lenskit(*arguments: object) -> str:
-    """LensKit needs a newer Python and PyTorch, so it runs in an environment of its own."""
+    """LensKit needs PyTorch, so it runs in an environment of its own."""
     command = [LENSKIT_PYTHON, Path(__file__).with_name("lenskit_peer.py"), *map(str, arguments)]
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from uuid import UUID
 
 from tasteflow.deployments.home import make_private
+from tasteflow.paths import exists
 from tasteflow.store.locks import lock
 
 if TYPE_CHECKING:
@@ -72,7 +73,7 @@ def _end(client: "SyncPrefectClient", run: UUID) -> None:
 
 def _is_held(home: Path, run: UUID) -> bool:
     file = _file(home, run)
-    if not file.exists():
+    if not exists(file):
         return False
     with lock(file, shared=True, wait=False) as free:
         return not free

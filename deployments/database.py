@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from tasteflow.deployments.home import delete_saved_errors
+from tasteflow.paths import exists
 
 RUNS_KEPT = 200
 """Of each flow, so that many on-demand runs do not push the retrains out."""
@@ -35,7 +36,7 @@ _DELETIONS = (
 def open_database(home: Path) -> Iterator[sqlite3.Connection | None]:
     """None if no server has set one up yet."""
     file = home / "prefect.db"
-    if not file.exists():
+    if not exists(file):
         yield None
         return
     try:

@@ -11,6 +11,7 @@ from typing import Any
 
 from tasteflow.deployments.database import EVENT_COPIES, delete_runs, open_database
 from tasteflow.deployments.home import delete_saved_errors
+from tasteflow.paths import exists
 from tasteflow.store.versions import Store
 from tasteflow.text import printable
 
@@ -40,11 +41,11 @@ _EVENTS_OF_NO_RUN = """
 def erase_runs_about(store: Store, users: Collection[str]) -> int:
     """Delete every run that names one of `users`, and return how many there were. `up` may be running."""
     home = store.prefect_home
-    if not home.is_dir() or not any(users):
+    if not exists(home) or not any(users):
         return 0
     names = _Names(users)
     log = home / "server.log"
-    if log.exists() and names.named_in(log.read_text(errors="replace")):
+    if exists(log) and names.named_in(log.read_text(errors="replace")):
         log.write_bytes(b"")
     with store.locked_here("server", wait=False) as no_server, open_database(home) as database:
         if database is None:

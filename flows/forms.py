@@ -37,7 +37,7 @@ def takes_options(kind: Any) -> Callable[[Callable[..., Any]], Callable[..., Any
             blank = _BLANKS.get(each.type, (str, ""))
             shown, default = blank if each.default is None else (each.type, each.default)
             parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=shown))
-            flow.__doc__ = f"{str(flow.__doc__).rstrip()}\n        {name}: {each.metadata['help']}"
+            flow.__doc__ = f"{str(flow.__doc__).rstrip()}\n    {name}: {each.metadata['help']}"
         flow.__dict__["__signature__"] = Signature(parameters)
         flow.__annotations__ = {each.name: each.annotation for each in parameters}
         return flow

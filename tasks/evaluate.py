@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 from tasteflow.evaluation.evaluator import EvaluationSet, Evaluator, blocks_of, lists_in
 from tasteflow.evaluation.metrics import catalogue_use, summarise
 from tasteflow.kernels.arrays import Arrays, Ints
+from tasteflow.kernels.lazy import lazy_property
 from tasteflow.kernels.partitions import count_each
 from tasteflow.store.artifacts import Facts
 from tasteflow.store.frames import read_frame
@@ -46,11 +46,11 @@ class _Exam:
     def __reduce__(self) -> tuple[Any, ...]:
         return _Exam, (self.fitted, self.seen, self.unseen, self.n, self.most_users)
 
-    @cached_property
+    @lazy_property
     def users(self) -> Ints:
         return self.unseen.users(self.most_users)
 
-    @cached_property
+    @lazy_property
     def _opened(self) -> tuple[Callable[[Ints], EvaluationSet], Evaluator]:
         eval_sets = self.seen.eval_sets(self.unseen, self.n)
         return eval_sets, Evaluator(eval_sets(self.users[:0]), self.fitted.open(self.seen.n_items))

@@ -161,8 +161,9 @@ def on_worker[Result](function: Parcel[Callable[..., Result]], *arguments: Any) 
 
 
 def _after_block(key: Any, result: Any, graph: Any, state: dict[str, Any], worker: Any) -> None:
-    current().require_wanted()
     left = sum(len(state[status]) for status in ("ready", "waiting", "running"))
+    if left:
+        current().require_wanted()
     progress.advance(len(state["finished"]), len(state["finished"]) + left)
 
 

@@ -24,6 +24,7 @@ from tasteflow.io.ingestion import ingest_into
 from tasteflow.io.items_file import join_items
 from tasteflow.io.retries import retrying
 from tasteflow.io.sources.fetching import ItemsFile, Source, fetch
+from tasteflow.paths import exists
 from tasteflow.store.files import replacing
 
 _REST = """
@@ -48,7 +49,7 @@ _REST = """
 def init(data: str, /, *, reading: Reading = None, common: Common = COMMON) -> None:
     """Show what is understood of a table of ratings, and write that to a commented tasteflow.toml."""
     file = common.config or CONFIG_FILE
-    if file.exists():
+    if exists(file):
         raise InputError(f"{file} exists, and would be lost. Move it away, or name another with --config.")
     config = load_config(os.devnull, {"data": {"source": data, **settings_in(reading)}})
     given = config.data

@@ -18,6 +18,7 @@ from tasteflow.config.schema import Config
 from tasteflow.data import synthetic
 from tasteflow.data.weights import describe_weights
 from tasteflow.errors import InputError
+from tasteflow.paths import exists
 from tasteflow.reports.summary import describe_published
 from tasteflow.reports.tables import backtest_tables, headline
 from tasteflow.reports.wording import (
@@ -91,7 +92,7 @@ def tune(
         trials: How many settings to try for each model.
         out: Also write the snippet to this new file.
     """
-    if out and out.exists():
+    if out and exists(out):
         raise InputError(f"{out} exists, and would be lost. Name a new file.")
     result = api.tune(data, common.store, trials=trials, config=common.config, **settings_in(training))
     if common.json:

@@ -1,13 +1,12 @@
 """What became of one version's ratings in a later one: which are still there, and which left a sliding window."""
 
-from functools import cached_property
-
 import numpy as np
 
 from tasteflow.comparison.sample import samples_of
 from tasteflow.data.histories import Histories, pair_keys
 from tasteflow.data.times import DAY
 from tasteflow.kernels.arrays import Floats, Ints, Mask, find_sorted
+from tasteflow.kernels.lazy import lazy_property
 from tasteflow.serving.catalogue import UNKNOWN
 from tasteflow.serving.version import Version
 
@@ -60,14 +59,14 @@ class Overlap:
         given = new.scales[now].to_user(self.new.rated.ratings[self._places[self.still_rated], now])
         return self.old.rated.ratings[self.still_rated, was], old.scales[was].to_model(given)
 
-    @cached_property
+    @lazy_property
     def added(self) -> Mask:
         """For each of the newer version's ratings."""
         added = np.ones(len(self.new.rated.items), np.bool_)
         added[self._places[self._present]] = False
         return added
 
-    @cached_property
+    @lazy_property
     def expired(self) -> Mask:
         """Gone because they are older than a window which advances steadily."""
         older = self.old.last_times < (-np.inf if self.kept.all() else self._window_start())

@@ -13,6 +13,7 @@ from typing import Any
 from tasteflow.config.options import FILE_OPTIONS
 from tasteflow.config.secrets import is_url
 from tasteflow.errors import InputError
+from tasteflow.paths import exists
 
 DATA_INPUTS = ("source", "events", "items", "test")
 INPUT_SETTINGS = [("data", key) for key in DATA_INPUTS] + [("publish", key) for key in FILE_OPTIONS]
@@ -42,7 +43,7 @@ def _is_part_of(path: Path, location: Path) -> bool:
             return True
     # One of the input's files may be a link to `path`.
     members = map(base.joinpath, glob.iglob(pattern, root_dir=base, recursive=True))  # noqa: PTH207
-    return path.exists() and any(member.exists() and member.samefile(path) for member in members)
+    return exists(path) and any(member.exists() and member.samefile(path) for member in members)
 
 
 def _is_plain(part: str) -> bool:

@@ -12,6 +12,7 @@ from tasteflow.config.inputs import INPUT_SETTINGS
 from tasteflow.config.schema import Config, explain
 from tasteflow.config.secrets import is_url
 from tasteflow.errors import InputError
+from tasteflow.paths import is_file
 from tasteflow.store.versions import Store
 
 CONFIG_FILE = Path("tasteflow.toml")
@@ -34,9 +35,7 @@ def find_store(store: Path | str | None = None) -> Store:
 
 
 def _written(file: Path | str | None) -> dict[str, Any]:
-    return merge(
-        _from_file(Path(file) if file else CONFIG_FILE if CONFIG_FILE.is_file() else None), _from_environment()
-    )
+    return merge(_from_file(Path(file) if file else CONFIG_FILE if is_file(CONFIG_FILE) else None), _from_environment())
 
 
 def _checked(values: dict[str, Any]) -> Config:

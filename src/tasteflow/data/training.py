@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property, partial
+from functools import partial
 from operator import getitem, methodcaller
 from typing import Any
 
@@ -14,6 +14,7 @@ from tasteflow.data.histories import Histories, Partition
 from tasteflow.data.scale import Scale
 from tasteflow.data.weights import Mix
 from tasteflow.kernels.arrays import Floats, Ints, Mask, frozen
+from tasteflow.kernels.lazy import lazy_property
 from tasteflow.kernels.partitions import by_partition
 
 MOST_RATINGS_PER_USER = 10_000
@@ -59,7 +60,7 @@ class TrainingSet:
     def n_items(self) -> int:
         return len(self.item_hashes)
 
-    @cached_property
+    @lazy_property
     def item_counts(self) -> Ints:
         return frozen(self.histories.item_counts(self.n_items))
 
@@ -67,7 +68,7 @@ class TrainingSet:
     def activity(self) -> Histories:
         return self.log or self.histories
 
-    @cached_property
+    @lazy_property
     def neutral(self) -> float:
         return neutral_rating(self.histories.without_events().ratings[:, 0])
 

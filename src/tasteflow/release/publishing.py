@@ -14,6 +14,7 @@ from tasteflow.config.schema import Config
 from tasteflow.config.secrets import is_postgres
 from tasteflow.errors import InputError, TransientError
 from tasteflow.io.retries import retrying
+from tasteflow.paths import is_file
 from tasteflow.reports.summary import EXACT_FORMATS, FORMULA_IDS
 from tasteflow.serving.export import Export, Spread, in_tables, known_inputs
 from tasteflow.serving.rules import Rules
@@ -117,7 +118,7 @@ def _write(store: Store, parts: Iterable["pa.Table"], destination: str, table: s
         from tasteflow.io.sinks.files import versions_in, write_tables
 
         path = Path(destination)
-        check_versions(versions_in(path) if path.is_file() else ())
+        check_versions(versions_in(path) if is_file(path) else ())
         path.parent.mkdir(parents=True, exist_ok=True)
         rows = write_tables(path, parts)
     return {"to": where, "rows": rows, "columns_left_out": columns}

@@ -3,7 +3,6 @@
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
 from itertools import repeat
 from typing import Any
 
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 
 from tasteflow.errors import InputError, nearest, quoted, unknown, warn
 from tasteflow.kernels.arrays import Ints
+from tasteflow.kernels.lazy import lazy_property
 from tasteflow.store.contents import Contents
 from tasteflow.text import as_id, as_seen, name_key
 
@@ -25,17 +25,17 @@ class Ids:
         self.suggests = True
         """Whether a message about an unknown one names the nearest, which takes as long as a hundred queries."""
 
-    @cached_property
+    @lazy_property
     def texts(self) -> list[str]:
         """Sorted: a dense ID is a place in this list."""
         texts: list[str] = self._rows.json(f"ids/{self.kind}s")
         return texts
 
-    @cached_property
+    @lazy_property
     def array(self) -> NDArray[Any]:
         return np.array(self.texts, object)
 
-    @cached_property
+    @lazy_property
     def _dense(self) -> dict[str, int]:
         return {text: dense for dense, text in enumerate(self.texts)}
 
@@ -60,7 +60,7 @@ class Ids:
         dense[dense == UNKNOWN] = [self._lookalike(texts[place]) for place in np.flatnonzero(dense == UNKNOWN)]
         return dense
 
-    @cached_property
+    @lazy_property
     def _by_look(self) -> dict[str, int]:
         return {as_seen(text): dense for dense, text in enumerate(self.texts) if not text.isascii()}
 
@@ -94,12 +94,12 @@ class Items(Ids):
         super().__init__("item", rows)
         self._catalogue = catalogue
 
-    @cached_property
+    @lazy_property
     def names(self) -> NDArray[Any]:
         """None for an item without one."""
         return np.array(self._catalogue.json("names"), object)
 
-    @cached_property
+    @lazy_property
     def attributes(self) -> dict[str, list[str | None]]:
         attributes: dict[str, list[str | None]] = self._catalogue.json("attributes")
         return attributes
@@ -113,11 +113,11 @@ class Items(Ids):
                     index.setdefault(key, []).append(dense)
         return index
 
-    @cached_property
+    @lazy_property
     def _by_exact_name(self) -> dict[str, list[int]]:
         return self._index(lambda name: {name.casefold()})
 
-    @cached_property
+    @lazy_property
     def _by_loose_name(self) -> dict[str, list[int]]:
         """Also less a number before it, a year after it and its article, as in "1: Toy Story (1995)"."""
         return self._index(lambda name: {name_key(re.sub(extra, "", name)) for extra in _EXTRAS})

@@ -5,11 +5,11 @@ A call's own model, weights and length take the place of the site's. Its filters
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 from tasteflow.config.options import LIMITING_OPTIONS, ListOptions, PredictOptions, RecommendOptions
 from tasteflow.kernels.arrays import rows_of
+from tasteflow.kernels.lazy import lazy_property
 from tasteflow.serving import ratings
 from tasteflow.serving.answers import LiveRecommendations, Predictions, Similar, answered_by
 from tasteflow.serving.catalogue import UNKNOWN
@@ -75,7 +75,7 @@ class Site:
         rows = rows_of(labelled_pairs(self.version, choice, users, items, predicted))
         return Predictions(**answered_by(self.version, choice), ratings=rows)
 
-    @cached_property
+    @lazy_property
     def _usual_finder(self) -> SimilarItems:
         return SimilarItems(self.version, ListOptions(n=self.rules.options.n), self.rules.filters)
 

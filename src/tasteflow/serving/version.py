@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from tasteflow.data.training import sample_by_hash
 from tasteflow.data.weights import Blend, Target, Weights
 from tasteflow.errors import InputError, quoted, unknown
 from tasteflow.kernels.arrays import Floats, Ints, Mask
+from tasteflow.kernels.lazy import lazy_property
 from tasteflow.models.base import Model, Rater, ReasonKind
 from tasteflow.ranking.tiles import Scorer
 from tasteflow.ranking.top_n import by_popularity
@@ -77,39 +77,39 @@ class Version:
         for contents in (self._rows, self._served, self._catalogue, *self._fits.values()):
             contents.verify()
 
-    @cached_property
+    @lazy_property
     def histories(self) -> Histories:
         """What the models were fitted on."""
         return Histories.stored(self._served.arrays())
 
-    @cached_property
+    @lazy_property
     def rated(self) -> Histories:
         """Everything that users rated, which is more if some pairs were also in a test file."""
         if self._is_served and not self.manifest.data["test"]:  # the same, and these are never packed
             return replace(self.histories, times=None, last_times=None, occasions=None)
         return Histories.stored(self._rows.arrays("all"))
 
-    @cached_property
+    @lazy_property
     def holdout(self) -> Histories:
         """What the models were measured on."""
         return Histories.stored(self.store.artifact(self.manifest, "split").part("holdout").open().arrays())
 
-    @cached_property
+    @lazy_property
     def times(self) -> Floats:
         """Of each rating in `rated`, in seconds since 1970; NaN for none."""
         return self._rows.array("times")
 
-    @cached_property
+    @lazy_property
     def last_times(self) -> Floats:
         """The same, but for the last time that someone came back to an item."""
         return self._rows.arrays().get("last_times", self.times)
 
-    @cached_property
+    @lazy_property
     def believable_times(self) -> Floats:
         """As the split saw them."""
         return believable(self.times, self.manifest.data["newest"])
 
-    @cached_property
+    @lazy_property
     def excluded(self) -> Histories:
         """What stays out of each user's lists: the items that they rated, or saw and did not rate."""
         seen, items = Histories.stored(self._catalogue.arrays("seen")), self._rows.array("all/items")
@@ -123,11 +123,11 @@ class Version:
 
         return rated.changed(with_seen)
 
-    @cached_property
+    @lazy_property
     def counts(self) -> Ints:
         return self._rows.array("counts")
 
-    @cached_property
+    @lazy_property
     def features(self) -> ItemFeatures | None:
         return ItemFeatures.stored(self._catalogue.arrays("features"))
 
@@ -143,17 +143,17 @@ class Version:
         derived: Derived = self._derived[derive]
         return derived
 
-    @cached_property
+    @lazy_property
     def fitted_counts(self) -> Ints:
         """Of the items in `histories`."""
         return self.histories.item_counts(len(self.counts))
 
-    @cached_property
+    @lazy_property
     def standing(self) -> Floats | Ints:
         """Each item's share of the trend, or with no times its number of ratings."""
         return self._served.arrays().get("trend", self.counts if self._is_served else self.fitted_counts)
 
-    @cached_property
+    @lazy_property
     def fallback(self) -> Ints:
         return by_popularity(self.standing)
 

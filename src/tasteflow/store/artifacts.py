@@ -4,10 +4,11 @@ import hashlib
 import json
 import time
 from collections.abc import Callable
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from tasteflow.kernels.lazy import lazy_property
+from tasteflow.paths import is_file
 from tasteflow.store.contents import Contents, DamagedArtifact, Records
 from tasteflow.store.files import UNREADABLE, at_once, file_digest, file_stamp, save_json, scratch_folder
 from tasteflow.store.packing import PACKED
@@ -70,12 +71,12 @@ class Artifact:
             self._parts[name] = Artifact(self.place, self.name, name, self._index)
         return self._parts[name]
 
-    @cached_property
+    @lazy_property
     def digest(self) -> str:
         """Of the contents. Stages downstream are keyed by it, so they rerun only if it changes."""
         return digest_of({name: record["sha256"] for name, record in self.files.items()})
 
-    @cached_property
+    @lazy_property
     def facts(self) -> Facts:
         facts: Facts = self.open(FACTS).json("facts")
         return facts
@@ -116,7 +117,7 @@ def create(place: Place, name: str, build: Callable[[Path], Facts], seconds: flo
         draft.mkdir()
         save_json(draft / FACTS, build(draft))
         index: Index = {"seconds": seconds or time.perf_counter() - started}
-        paths = sorted(path for path in draft.rglob("*") if path.is_file())
+        paths = sorted(path for path in draft.rglob("*") if is_file(path))
         index["files"] = {
             path.relative_to(draft).as_posix(): {"sha256": digest, "stamp": file_stamp(path.stat())}
             for path, digest in zip(paths, at_once(file_digest, paths), strict=True)

@@ -12,13 +12,14 @@ import shutil
 import time
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, suppress
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
 from tasteflow.errors import InputError, TransientError
 from tasteflow.folders import private_folders
+from tasteflow.kernels.lazy import lazy_property
 from tasteflow.store.contents import DamagedArtifact
 from tasteflow.store.files import at_once, file_digest, is_marked, mark_as_checked, replacing, scratch_folders, sync
 from tasteflow.store.leases import Leases
@@ -55,8 +56,8 @@ class Bucket(Place):
         self._leases = Leases(self._objects)
         self._asked: dict[str, tuple[float, str | None]] = {}
 
-    @cached_property
-    def root(self) -> Path:  # type: ignore[override]
+    @lazy_property
+    def root(self) -> Path:
         for folder in private_folders("stores", "state"):
             root = folder / hashlib.sha256(f"{self._endpoint} {self.address}".encode()).hexdigest()[:16]
             for part in ("artifacts", "scratch"):

@@ -15,6 +15,7 @@ from typing import Any
 from uuid import uuid4
 
 from tasteflow.errors import InputError
+from tasteflow.paths import exists
 from tasteflow.store.locks import lock
 
 UNREADABLE = (FileNotFoundError, json.JSONDecodeError, UnicodeDecodeError, LookupError, TypeError, AttributeError)
@@ -86,10 +87,10 @@ def replacing(path: Path) -> Iterator[Path]:
             if time.time() - abandoned.stat().st_mtime > _DAY:
                 abandoned.unlink()
     try:
-        if path.exists():
+        if exists(path):
             draft.touch(0o600)  # so that it is never more open than the file that it replaces
         yield draft
-        if path.exists():
+        if exists(path):
             _copy_access(path, draft)
         sync(draft)
         draft.replace(path)

@@ -4,11 +4,11 @@ import platform
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
-from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tasteflow.errors import InputError, TransientError
+from tasteflow.kernels.lazy import lazy_property
 
 _LOST_RACES = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
 _LASTING = ("NoCredentialsError", "PartialCredentialsError", "ParamValidationError", "ProfileNotFound")
@@ -29,7 +29,7 @@ class Objects:
         self._bucket, _, prefix = address.removeprefix("s3://").partition("/")
         self._prefix = f"{prefix}/" if prefix else ""
 
-    @cached_property
+    @lazy_property
     def _system(self) -> Any:
         try:
             from s3fs import S3FileSystem

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from tasteflow.errors import InputError
+from tasteflow.paths import exists
 from tasteflow.store.files import at_once, file_stamp, replacing, save_json, sync
 from tasteflow.store.locks import lock
 
@@ -127,7 +128,7 @@ class Folder(Place):
             draft.write_bytes(data)
 
     def update(self, name: str, change: Callable[[bytes | None], bytes]) -> None:
-        self.write(name, change(self.read(name) if (self.root / name).exists() else None))
+        self.write(name, change(self.read(name) if exists(self.root / name) else None))
 
     def changed(self, name: str) -> object:
         try:
@@ -153,7 +154,7 @@ class Folder(Place):
             size: int = sum(stamp[0] for stamp in self.stamps(name).values())
             shutil.rmtree(path)
         else:
-            size = path.stat().st_size if path.exists() else 0
+            size = path.stat().st_size if exists(path) else 0
             path.unlink(missing_ok=True)
         return size
 

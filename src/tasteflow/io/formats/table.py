@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from tasteflow.errors import InputError
+from tasteflow.kernels.lazy import lazy_property
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -65,7 +65,7 @@ class Table:
         if not self.malformed and not database.sql(f"FROM {self.name} LIMIT 1").fetchall():
             raise InputError(f"{self.label} has a header and no rows.")
 
-    @cached_property
+    @lazy_property
     def _places(self) -> dict[str, int]:
         return {header: index for index, header in reversed(list(enumerate(self.headers)))}
 

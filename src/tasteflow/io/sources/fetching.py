@@ -9,6 +9,7 @@ from tasteflow.errors import InputError, TransientError
 from tasteflow.io.formats import movielens
 from tasteflow.io.formats.table import require_file
 from tasteflow.io.sources.parts import is_hidden, partition_of, without_empty
+from tasteflow.paths import is_file
 from tasteflow.store.artifacts import digest_of
 from tasteflow.store.files import file_digest
 
@@ -91,5 +92,5 @@ def local_files(location: str) -> list[Path]:
     else:
         require_file(path)
         return [path]
-    parts = sorted(file for file in found if not is_hidden(str(file), location) and file.is_file())
+    parts = sorted(file for file in found if not is_hidden(str(file), location) and is_file(file))
     return without_empty(parts, location)

@@ -7,7 +7,6 @@ the catalogue and any item can be recommended.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -18,6 +17,7 @@ from tasteflow.data.histories import Histories, Pairs
 from tasteflow.data.weights import Target
 from tasteflow.kernels.arrays import Floats, Ints
 from tasteflow.kernels.graph import Graph
+from tasteflow.kernels.lazy import lazy_property
 from tasteflow.models.base import LEAST_CO_RATERS, Family, Ladder, Model, Range, ReasonKind, Settings
 from tasteflow.models.ease.kernels import head_sums, sums_among
 from tasteflow.ranking.tiles import Scorer, Tile, only_positive, user_blocks
@@ -67,12 +67,12 @@ class Ease(Model[EaseSettings]):
     def head(self) -> Ints:
         return self.arrays["head"]
 
-    @cached_property
+    @lazy_property
     def _to_head(self) -> Graph:
         """Its targets are places in the head."""
         return Graph.stored(self.arrays, "to_head")
 
-    @cached_property
+    @lazy_property
     def _to_tail(self) -> Graph:
         return Graph.stored(self.arrays, "to_tail")
 

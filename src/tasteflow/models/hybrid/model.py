@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from copy import copy
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from tasteflow.data.histories import Histories, Pairs
 from tasteflow.data.weights import Target
 from tasteflow.kernels.arrays import Arrays, Floats, Ints, Mask, even_blocks
+from tasteflow.kernels.lazy import lazy_property
 from tasteflow.models.base import Model, Rater, ReasonKind
 from tasteflow.models.ease import Ease
 from tasteflow.models.hybrid.blend import FIXED, FIXED_FOR_VISITORS, as_vector
@@ -33,11 +33,11 @@ _FOLLOWS_ENOUGH, _ALIKE_ENOUGH = 0.01, 0.2
 class Hybrid(Model[HybridSettings]):
     """score(u,i) ∝ exp(Σ coefficient · signal(u,i) + strength · (rating − rating under equal weights))."""
 
-    @cached_property
+    @lazy_property
     def fitted(self) -> Arrays:
         return self.arrays
 
-    @cached_property
+    @lazy_property
     def signals(self) -> Signals:
         ease, rater = self.parts[self.settings.ranker], self.parts.get(self.settings.rater or "")
         assert isinstance(ease, Ease) and isinstance(rater, Rater | None)
@@ -111,7 +111,7 @@ class _HybridScorer:
     def fallback(self) -> Ints:
         return (self._whole or self)._visitors_list
 
-    @cached_property
+    @lazy_property
     def _visitors_list(self) -> Ints:
         """To its very end."""
         visitor = Histories.of_visitor(len(self._tilt))

@@ -1,11 +1,11 @@
 """What missed a user's shortlist, for a long or narrowly filtered list: by the first stage's score and by likeness."""
 
 from collections.abc import Iterator
-from functools import cached_property
 
 import numpy as np
 
 from tasteflow.kernels.arrays import Floats, Ints, Mask, even_blocks
+from tasteflow.kernels.lazy import lazy_property
 from tasteflow.models.hybrid.shortlist import Shortlist, Shortlister
 from tasteflow.models.hybrid.signals import LAST
 from tasteflow.ranking.tiles import TILE_SCORES, Tile
@@ -20,7 +20,7 @@ class Rest:
     def __init__(self, shortlister: Shortlister, allowed: Mask | None) -> None:
         self._shortlister, self._allowed = shortlister, allowed
 
-    @cached_property
+    @lazy_property
     def _pool(self) -> tuple[Ints, Ints]:
         """The items to score; and every item's column, which for any other is a spare last one."""
         order = self._shortlister.fallback

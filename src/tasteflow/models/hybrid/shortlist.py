@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from tasteflow.data.weights import Target
 from tasteflow.kernels.arrays import Floats, Ints, Mask
 from tasteflow.kernels.graph import Graph
 from tasteflow.kernels.jit import kernel
+from tasteflow.kernels.lazy import lazy_property
 from tasteflow.models.hybrid.newcomers import newcomer_for
 from tasteflow.models.hybrid.signals import LAST, LATEST, Inputs, Signals
 from tasteflow.ranking.tiles import Tile, user_blocks
@@ -83,7 +83,7 @@ class Shortlister:
             profiles = signals.features.profiles(users.pairs, inputs.values[:, LATEST].copy())
             yield Graph.stored(signals.arrays, "by_feature"), profiles, _LOOKALIKES
 
-    @cached_property
+    @lazy_property
     def fallback(self) -> Ints:
         return by_popularity(self._standing * self.lifts)
 

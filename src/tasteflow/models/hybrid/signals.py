@@ -1,7 +1,6 @@
 """The signals that `hybrid` blends. Those that need times or features are 0 without, so one blend serves any data."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +14,7 @@ from tasteflow.data.weights import Target, mixed
 from tasteflow.kernels.arrays import Floats, Ints, frozen
 from tasteflow.kernels.graph import Graph
 from tasteflow.kernels.jit import kernel
+from tasteflow.kernels.lazy import lazy_property
 from tasteflow.models.base import Rater
 from tasteflow.models.ease import Ease
 from tasteflow.models.hybrid.embedding import closeness
@@ -64,7 +64,7 @@ class Signals:
             Sequels(self.arrays) if "onward" in arrays else None,
         )
 
-    @cached_property
+    @lazy_property
     def usual_ratings(self) -> Floats:
         """Items × rating columns: what a visitor would give."""
         n_items, visitor = self.ease.n_items, Histories.of_visitor(int(self.arrays["columns"][0]))

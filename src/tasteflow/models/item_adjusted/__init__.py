@@ -1,12 +1,12 @@
 """`item-adjusted`: neighbours by the cosine of ratings less their user's mean; and its textbook form."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Annotated, ClassVar
 
 import numpy as np
 from annotated_types import Ge
 
+from tasteflow.kernels.lazy import lazy_property
 from tasteflow.models.base import Family, Ladder, Range
 from tasteflow.models.shared.neighbours import (
     SEARCH,
@@ -34,7 +34,7 @@ class TextbookAdjusted(WithoutBiases[TextbookAdjustedSettings]):
 
     clips: ClassVar[bool] = False
 
-    @cached_property
+    @lazy_property
     def formula(self) -> Formula:
         # The fit stores the rating of a user who rated nothing; each rating adds s·(r − 0) / Σ s to it.
         base = self.arrays["blank_ratings"]

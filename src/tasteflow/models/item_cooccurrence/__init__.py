@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Annotated, ClassVar
 
 from annotated_types import Ge
@@ -12,6 +11,7 @@ from tasteflow.data.histories import Histories
 from tasteflow.data.weights import Target
 from tasteflow.kernels.arrays import Floats, Ints, entry_rows
 from tasteflow.kernels.graph import Graph
+from tasteflow.kernels.lazy import lazy_property
 from tasteflow.models.base import Family, Model, ReasonKind, Settings
 from tasteflow.ranking.tiles import Scorer, Tile, user_blocks
 
@@ -40,7 +40,7 @@ class Cooccurrence(Model[CooccurrenceSettings]):
     def general_reason(self) -> ReasonKind:
         return "often-tried"
 
-    @cached_property
+    @lazy_property
     def _graph(self) -> Graph:
         return Graph.stored(self.arrays, "neighbours")
 

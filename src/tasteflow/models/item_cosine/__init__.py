@@ -1,11 +1,11 @@
 """`item-cosine`: neighbours by the cosine of two items' ratings over their co-raters; and its textbook form."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
+from tasteflow.kernels.lazy import lazy_property
 from tasteflow.models.base import Family, Ladder, Range
 from tasteflow.models.shared.neighbours import (
     SEARCH,
@@ -26,7 +26,7 @@ class CosineSettings(NeighbourSettings):
 class TextbookCosine(WithoutBiases[SimilaritySettings]):
     """rating(u,i) = Σ s·r / Σ s over every item that u rated; the item's mean if none is similar."""
 
-    @cached_property
+    @lazy_property
     def formula(self) -> Formula:
         zeros = np.zeros_like(self.arrays["item_means"])
         return Formula(zeros, zeros, np.zeros(len(zeros), np.float32), share=1.0)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -11,6 +10,7 @@ from tasteflow.data.histories import NEW_USER, Histories, Pairs
 from tasteflow.data.weights import Target
 from tasteflow.kernels.arrays import Floats, Ints
 from tasteflow.kernels.jit import kernel
+from tasteflow.kernels.lazy import lazy_property
 from tasteflow.models.base import Rater, Settings
 from tasteflow.models.shared.linear import LinearScorer
 from tasteflow.ranking.tiles import Scorer
@@ -42,7 +42,7 @@ class Factors(Rater[FactorSettings]):
 
     arrays_by_user: ClassVar[tuple[str, ...]] = ("user_states",)
 
-    @cached_property
+    @lazy_property
     def n_factors(self) -> int:
         return int(self.arrays["item_factors"].shape[2])
 

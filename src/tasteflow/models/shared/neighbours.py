@@ -1,7 +1,6 @@
 """Item-item models: a user's ratings of an item's nearest neighbours, weighted by similarity."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -12,6 +11,7 @@ from tasteflow.data.weights import Target, mixed
 from tasteflow.kernels.arrays import Floats, Ints
 from tasteflow.kernels.graph import Graph
 from tasteflow.kernels.jit import kernel
+from tasteflow.kernels.lazy import lazy_property
 from tasteflow.models.base import LEAST_CO_RATERS, Rater, ReasonKind, Settings
 from tasteflow.models.bias import user_biases
 from tasteflow.models.shared.reverse_neighbours import EvidenceScorer, Formula, NeighbourScorer, ReverseNeighbours
@@ -49,11 +49,11 @@ class NeighbourModel[Chosen: SimilaritySettings](Rater[Chosen]):
     def user_biases(self, users: Histories) -> Floats:
         return user_biases(users, self.arrays)
 
-    @cached_property
+    @lazy_property
     def graph(self) -> Graph:
         return Graph.stored(self.arrays, "neighbours")
 
-    @cached_property
+    @lazy_property
     def _reverse(self) -> ReverseNeighbours:
         return ReverseNeighbours(self.graph, self.formula)
 
@@ -93,7 +93,7 @@ class NeighboursByRating(NeighbourModel[NeighbourSettings]):
     Revision 1 of the neighbour families lists by this too, which gives everybody nearly the same list.
     """
 
-    @cached_property
+    @lazy_property
     def formula(self) -> Formula:
         means = self.arrays["item_means"]
         return Formula(means, means, np.full(len(means), self.settings.damping, np.float32), share=1.0)
@@ -112,7 +112,7 @@ class Neighbours(NeighboursByRating):
     def rating_scorer(self, target: Target) -> Scorer:
         return super().mix(target)
 
-    @cached_property
+    @lazy_property
     def _by_evidence(self) -> ReverseNeighbours:
         """With no base, the buckets are in order of their items' greatest similarity."""
         zeros = np.zeros_like(self.arrays["item_means"])
