@@ -154,3 +154,7 @@ def test_mistakes_are_named(recommender, ask, message):
 def test_an_unknown_id_in_pairs_is_never_silent(recommender):
     with pytest.warns(UserWarning, match=r"1 of 2 users are unknown .* 'generated3' \(nearest: 'generated-3'"):
         assert np.isfinite(recommender.predict([SOMEONE, "generated3"], [1, 1])).all()
+
+
+def test_help_and_completion_show_what_is_loaded_on_first_use():
+    assert {"train", "Recommender"} <= set(dir(tasteflow))

@@ -29,3 +29,7 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'tasteflow' has no attribute {name!r}")
     return getattr(import_module("tasteflow.recommender" if name == "Recommender" else "tasteflow.api"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
