@@ -81,7 +81,7 @@ def random_queries(size: int) -> list[dict[str, str]]:
     version, random = Version.open(Store(".tasteflow")), np.random.default_rng(0)
     weights = random.uniform(0, 4, (size, len(version.manifest.aspects)))
     return [
-        {"user": user, "weights": ",".join(map("{}={:.2f}".format, version.manifest.aspects, own, strict=False))}
+        {"user": user, "weights": ",".join(map("{}={:.2f}".format, version.manifest.aspects, own, strict=True))}
         for user, own in zip(random.choice(version.users.array, size), weights, strict=True)
     ]
 

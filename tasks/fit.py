@@ -81,7 +81,7 @@ def fit_arrays(entry: Entry, data: TrainingSet) -> Arrays:
     elif entry.kind.shape == "pairs":
         arrays = pairs(work)
     else:
-        arrays = work(Executor(lambda work, blocks: list(map(work, blocks)), 1, require_memory))
+        arrays = work(Executor(lambda function, blocks: list(map(function, blocks)), 1, require_memory))
     for name, array in arrays.items():
         if array.dtype.kind == "f" and not np.isfinite(array).all():
             raise InputError(f"Fitting {entry.family} gave {name} that are not finite. Check its settings.")
